@@ -1,0 +1,1 @@
+"""What a build needs to isolate its modules. Standard library only."""

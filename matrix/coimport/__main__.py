@@ -1,0 +1,3 @@
+from coimport.cli import main
+
+main()

@@ -1,0 +1,76 @@
+"""The command line. The only layer that exits."""
+
+import argparse
+import importlib
+import io
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from coimport import __version__
+from coimport.errors import CoimportError, IncompleteError
+
+COMMANDS = {
+    "check": "import packages together in every order, and name the binary at fault",
+    "scan": "look for clashes in wheels or an environment without running them",
+    "run": "build this project's wheels and test them beside its peers",
+    "build": "build a project's wheel with its modules isolated",
+    "plan": "list the cells, or lock them with their peers' versions",
+    "gate": "pass only if every planned cell passed for exactly these wheels",
+    "report": "turn saved results into Markdown, JUnit XML or HTML",
+    "init": "add the config table, the nox session and the workflow to a project",
+    "isolate": "print the lines that make isolation part of a project's own build",
+    "doctor": "say which cells this machine can run, and what the others need",
+    "explain": "describe a rule",
+    "cache": "show the cache's size, or prune it",
+}
+
+
+def build_parser(with_arguments: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="coimport",
+        description="Test that native wheels share a process in any import order and exit cleanly.",
+        epilog="Exit codes: 0 pass, 1 fail, 2 wrong usage, config or input, 3 incomplete.",
+    )
+    parser.add_argument("--version", action="version", version=f"coimport {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if name in with_arguments:
+            module = importlib.import_module(f"coimport.cli.commands.{name}")
+            module.add_arguments(command)
+            command.set_defaults(handler=module.run, parser=command)
+    return parser
+
+
+def run(argv: Sequence[str]) -> int:
+    arguments, rest = build_parser(argv[:1]).parse_known_args(argv)
+    if rest:  # items on both sides of an option
+        arguments = arguments.parser.parse_intermixed_args(argv[1:])
+    try:
+        return int(arguments.handler(arguments))
+    except CoimportError as error:
+        failure = error
+    except OSError as error:
+        where = f": {error.filename}" if error.filename else ""
+        failure = IncompleteError(
+            f"{error.strerror or error}{where}", "Check the path, its permissions and free space."
+        )
+    except MemoryError:
+        failure = IncompleteError("out of memory", "Try fewer items at once.")
+    from coimport.cli.output import report_error
+
+    return report_error(failure, argv[0], arguments)
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sys.exit(run(sys.argv[1:]))
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        sys.exit(130)

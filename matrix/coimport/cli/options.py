@@ -1,0 +1,28 @@
+"""Options that several commands share."""
+
+import argparse
+from pathlib import Path
+
+PLATFORMS = ("linux", "windows", "macos")
+TOOLCHAINS = ("gcc", "clang", "msvc", "mingw", "zig")
+BUILDERS = ("host", "cibuildwheel")
+DEFAULT_OUT = Path("coimport-out")
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the result as JSON")
+
+
+def add_target(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--python", metavar="P", help="a version or a path (default: the running interpreter's)")
+    parser.add_argument("--platform", choices=PLATFORMS, help="default: this machine's")
+
+
+def add_items(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("items", nargs="*", metavar="ITEM", help="a requirement, a wheel or a folder of wheels")
+    parser.add_argument(
+        "-r", "--requirement", dest="files", action="append", default=[], type=Path, metavar="FILE",
+        help="a requirements file",
+    )  # fmt: skip
+    parser.add_argument("--env", metavar="PYTHON", help="use this interpreter's environment, unchanged")
+    add_target(parser)

@@ -1,0 +1,35 @@
+"""The locked plan: which cells a release needs, and beside which peer versions."""
+
+from dataclasses import dataclass
+
+from coimport.model.targets import Build, Target
+
+
+@dataclass(frozen=True)
+class Peer:
+    """A peer on one target. In a locked plan `install` holds exact pins."""
+
+    name: str
+    install: tuple[str, ...] = ()
+    modules: tuple[str, ...] = ()  # empty: found from its native modules
+    absent: str | None = None  # why it is not applicable here
+    declared: bool = False  # whether a profile or the config expects that absence
+
+
+@dataclass(frozen=True)
+class Cell:
+    id: str
+    build: Build
+    python: str  # differs from the build's for an abi3 wheel
+    peers: tuple[Peer, ...] = ()
+
+    @property
+    def target(self) -> Target:
+        return Target(self.build.target.platform, self.build.target.arch, self.python)
+
+
+@dataclass(frozen=True)
+class Plan:
+    schema: int
+    config_digest: str
+    cells: tuple[Cell, ...]

@@ -1,0 +1,117 @@
+"""What commands return and save."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from coimport.model.findings import Finding, Gap, Verdict, verdict_of
+from coimport.model.plans import Peer
+from coimport.model.scenarios import ScenarioRecord
+from coimport.model.targets import Depth
+
+SCHEMA = 1
+
+
+@dataclass(frozen=True)
+class Source:
+    """A commit and whether the tree was dirty; outside git, only the digest of the files."""
+
+    commit: str | None
+    dirty: bool
+    digest: str
+
+
+@dataclass(frozen=True)
+class WheelRecord:
+    distribution: str
+    file: str  # the name alone
+    sha256: str
+    exercised: bool = False
+
+
+@dataclass(frozen=True)
+class BinaryRecord:
+    distribution: str
+    file: str
+    module: str | None = None
+    pybind11_ids: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ControlRecord:
+    name: str
+    expected: str  # the rule
+    verdict: Verdict
+    as_stated: bool  # it failed, for the stated reason
+    findings: tuple[Finding, ...] = ()
+    beside: str | None = None
+
+
+class Promise(StrEnum):
+    KEPT = "kept"
+    BROKEN = "broken"
+    NOT_RUN = "not run"
+
+
+@dataclass(frozen=True)
+class ContractRecord:
+    contract: str
+    peer: str
+    part: str
+    outcome: Promise
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One cell's results, bound to the plan, the source and the wheels."""
+
+    schema: int
+    cell: str
+    plan_digest: str
+    source: Source
+    verdict: Verdict
+    depth: Depth
+    findings: tuple[Finding, ...]
+    incomplete: tuple[Gap, ...]
+    wheels: tuple[WheelRecord, ...]
+    scenarios: tuple[ScenarioRecord, ...]
+    controls: tuple[ControlRecord, ...]
+    peers: tuple[Peer, ...] = ()
+    contracts: tuple[ContractRecord, ...] = ()
+    binaries: tuple[BinaryRecord, ...] = ()
+    gpu: bool = False
+    not_tried: tuple[str, ...] = ()
+    artifacts: Mapping[str, str] = field(default_factory=dict)  # other release files: name -> SHA-256
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class NotRun:
+    cell: str
+    needs: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """The result of any command. Sections that a command has no use for stay empty."""
+
+    schema: int = field(init=False, default=SCHEMA)
+    command: str
+    verdict: Verdict = field(init=False, default=Verdict.INCOMPLETE)
+    findings: tuple[Finding, ...] = ()
+    incomplete: tuple[Gap, ...] = ()
+    depth: Depth = Depth.NONE
+    gpu: bool = False
+    partial: bool = False
+    cells: tuple[Evidence, ...] = ()
+    not_run: tuple[NotRun, ...] = ()
+    modules: tuple[str, ...] = ()
+    scenarios: tuple[ScenarioRecord, ...] = ()
+    not_tried: tuple[str, ...] = ()  # sentences: orders left out, modules skipped, the rate a clean run could miss
+    contracts: tuple[ContractRecord, ...] = ()
+    wheels: tuple[WheelRecord, ...] = ()
+    binaries: tuple[BinaryRecord, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "verdict", verdict_of(self.findings, self.incomplete))

@@ -1,0 +1,83 @@
+"""Platforms, toolchains and builds."""
+
+import platform
+import sys
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Platform(StrEnum):
+    LINUX = "linux"
+    WINDOWS = "windows"
+    MACOS = "macos"
+
+
+class Toolchain(StrEnum):
+    GCC = "gcc"
+    CLANG = "clang"
+    MSVC = "msvc"
+    MINGW = "mingw"
+    ZIG = "zig"
+
+
+class Depth(StrEnum):
+    """How far a result went, least first."""
+
+    NONE = "none"
+    SCANNED = "scanned"
+    WINE = "wine"
+    NATIVE = "native"
+
+
+RELEASE_TOOLCHAIN = {Platform.LINUX: Toolchain.GCC, Platform.WINDOWS: Toolchain.MSVC, Platform.MACOS: Toolchain.CLANG}
+DEFAULT_ARCH = {Platform.LINUX: "x86_64", Platform.WINDOWS: "x86_64", Platform.MACOS: "arm64"}
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a wheel must fit. `arch` is spelt as `normal_arch` does, and `python` is like "3.12"."""
+
+    platform: Platform
+    arch: str
+    python: str
+
+    def __str__(self) -> str:
+        return f"Python {self.python} on {self.platform} {self.arch}"
+
+
+@dataclass(frozen=True)
+class Build:
+    target: Target
+    toolchain: Toolchain
+
+    @property
+    def wheel_id(self) -> str:
+        """cibuildwheel's identifier for the same wheel."""
+        arch = self.target.arch
+        system = {
+            Platform.LINUX: f"manylinux_{arch}",
+            Platform.WINDOWS: "win_amd64" if arch == "x86_64" else f"win_{arch}",
+            Platform.MACOS: f"macosx_{arch}",
+        }[self.target.platform]
+        return f"cp{self.target.python.replace('.', '')}-{system}"
+
+    @property
+    def id(self) -> str:
+        return f"{self.wheel_id}-{self.toolchain}"
+
+    @property
+    def is_release(self) -> bool:
+        return self.toolchain is RELEASE_TOOLCHAIN[self.target.platform]
+
+
+def normal_arch(system: Platform, machine: str) -> str:
+    """`x86_64` everywhere; 64-bit Arm is `aarch64` on Linux and `arm64` elsewhere."""
+    machine = machine.lower()
+    if machine in ("arm64", "aarch64"):
+        return "aarch64" if system is Platform.LINUX else "arm64"
+    return "x86_64" if machine in ("amd64", "x64") else machine
+
+
+def host_target() -> Target:
+    system = {"win32": Platform.WINDOWS, "darwin": Platform.MACOS}.get(sys.platform, Platform.LINUX)
+    return Target(system, normal_arch(system, platform.machine()), f"{sys.version_info[0]}.{sys.version_info[1]}")

@@ -1,0 +1,98 @@
+"""Cached folders that survive concurrent runs, kills and damage."""
+
+import contextlib
+import functools
+import json
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO
+
+from coimport.support.files import write_text
+
+SEAL = ".coimport-seal"
+
+
+def root() -> Path:
+    if chosen := os.environ.get("COIMPORT_CACHE"):
+        return Path(chosen).absolute()
+    import platformdirs
+
+    return platformdirs.user_cache_path("coimport", appauthor=False).absolute()
+
+
+def folder(kind: str) -> Path:
+    """A part of the cache. While this process lives, the cache is not pruned."""
+    path = root() / kind
+    path.mkdir(parents=True, exist_ok=True)
+    _hold(path.parent)
+    return path
+
+
+def entry(kind: str, key: str, fill: Callable[[Path], object], *, volatile: tuple[str, ...] = ()) -> Path:
+    """The folder for `key`, made by `fill` unless a whole one is there.
+
+    It is filled in place, since environments cannot be moved, and sealed last. Files and folders named in `volatile`
+    may change afterwards.
+    """
+    from filelock import FileLock
+
+    path = folder(kind) / key[:40]
+    with FileLock(f"{path}.lock"):
+        if is_intact(path):
+            os.utime(path / SEAL)
+            return path
+        remove(path)
+        path.mkdir()
+        try:
+            fill(path)
+            seal(path, volatile)
+        except BaseException:
+            remove(path)
+            raise
+    return path
+
+
+def seal(path: Path, volatile: tuple[str, ...] = ()) -> None:
+    stamps = {name: _stamp(os.path.join(path, name)) for name in _files(str(path), {SEAL, "__pycache__", *volatile})}
+    write_text(path / SEAL, json.dumps(stamps))
+
+
+def is_intact(path: Path) -> bool:
+    try:
+        stamps = json.loads((path / SEAL).read_bytes())
+        return all(stamp == _stamp(f"{path}/{name}") for name, stamp in stamps.items())
+    except (OSError, ValueError, AttributeError):
+        return False
+
+
+def remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def _stamp(path: str) -> list[int] | None:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    return [status.st_size, status.st_mtime_ns]
+
+
+def _files(top: str, skipped: set[str]) -> Iterator[str]:
+    for parent, folders, files in os.walk(top):
+        folders[:] = [name for name in folders if name not in skipped]
+        yield from (os.path.join(parent, name)[len(top) + 1 :] for name in files if name not in skipped)
+
+
+@functools.cache
+def _hold(cache: Path) -> IO[bytes]:
+    file = (cache / "in-use.lock").open("ab")
+    if sys.platform != "win32":  # Windows refuses to delete an open file, which is signal enough
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_SH)
+    return file

@@ -1,0 +1,79 @@
+"""Atomic writes, tolerant reads and digests."""
+
+import codecs
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+from coimport.errors import IncompleteError, UsageError
+from coimport.model.codec import encode
+
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def read_text(path: Path) -> str:
+    """A file that a person saved, in any usual encoding, with its line ends made `\\n`."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}", "Check the path.") from error
+    encoding = next((name for bom, name in _BOMS if data.startswith(bom)), "utf-8-sig")
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", "replace")
+    if "\0" in text:
+        raise UsageError(f"{path} is not a text file", "Save it as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    temporary = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_char_device() or path.is_fifo():  # /dev/stdout must be written to, not replaced
+            yield path
+            return
+        yield temporary
+        os.replace(temporary, path)
+    except OSError as error:
+        hint = "Free some space, or choose a folder that you can write to."
+        raise IncompleteError(f"cannot write {path}: {error.strerror}", hint) from error
+    finally:
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    with _replacing(path) as temporary:
+        temporary.write_bytes(text.encode("utf-8", "backslashreplace"))
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(encode(value), indent=1) + "\n")
+
+
+def copy_file(source: Path, destination: Path) -> None:
+    with _replacing(destination) as temporary:
+        shutil.copyfile(source, temporary)
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digest_of(*values: object) -> str:
+    """SHA-256 of plain values, paths and model objects."""
+    return hashlib.sha256(json.dumps(encode(values), sort_keys=True, default=str).encode()).hexdigest()

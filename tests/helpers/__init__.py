@@ -1,0 +1,1 @@
+"""What tests share: real tools, real wheels and the real command line."""

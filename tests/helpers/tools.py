@@ -1,0 +1,53 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+
+
+def require(*programs):
+    """Skip on a user's machine, and fail in CI, when a program is missing."""
+    for program in programs:
+        if not shutil.which(program):
+            unavailable(f"{program} is not installed")
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("COIMPORT_TESTS_NO_SKIP") else pytest.skip)(reason)
+
+
+@dataclass
+class Ran:
+    code: int
+    text: str
+    result: dict | None
+
+    @property
+    def first(self):
+        assert self.result["findings"], self.text
+        return self.result["findings"][0]
+
+    @property
+    def rules(self):
+        return [finding["rule"] for finding in self.result["findings"]]
+
+
+def coimport(*arguments, cwd=None, env=None, with_json=True):
+    """Run the command line as a user would. No run may end in a traceback of coimport's own."""
+    with tempfile.TemporaryDirectory() as scratch:
+        saved = Path(scratch, "result.json")
+        command = [sys.executable, "-m", "coimport", *map(str, arguments), *(["--json", saved] if with_json else [])]
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("GITHUB_")}
+        done = subprocess.run(
+            command, cwd=cwd, env=environment | (env or {}), capture_output=True, encoding="utf-8", errors="replace"
+        )
+        text = done.stdout + done.stderr
+        assert "coimport/cli/__init__.py" not in text.replace("\\", "/"), text
+        return Ran(done.returncode, text, json.loads(saved.read_text()) if saved.exists() else None)
