@@ -7,13 +7,19 @@ from coimport.model.targets import Build, Target
 
 @dataclass(frozen=True)
 class Peer:
-    """A peer on one target. In a locked plan `install` holds exact pins."""
+    """A peer on one target.
+
+    In a locked plan `install` holds exact pins: the peer's own first, then those of the cell's dependencies. A wheel
+    file is there as a path relative to the project; `plan.pins.installable` gives what an installer takes.
+    """
 
     name: str
     install: tuple[str, ...] = ()
     modules: tuple[str, ...] = ()  # empty: found from its native modules
     absent: str | None = None  # why it is not applicable here
     declared: bool = False  # whether a profile or the config expects that absence
+    distributions: tuple[str, ...] = ()  # in a locked plan: the normalized names of its own wheels
+    sha256: str = ""  # in a locked plan: of a peer given as a wheel file
 
 
 @dataclass(frozen=True)

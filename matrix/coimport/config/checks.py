@@ -1,0 +1,151 @@
+"""Finds settings that have the right type and still make no sense."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from coimport.config.parse import suggestion
+from coimport.config.peers import is_wheel_path, peer_name
+from coimport.config.subjects import OLDEST_MINOR, read_subject
+from coimport.model.config import Config, Isolation
+from coimport.model.targets import Platform, Toolchain, normal_arch
+
+# Room for the Pythons that come out during this release's life, while "3.99" or "3.111" is a slip.
+_MINORS = range(OLDEST_MINOR, 20)
+_TOOLCHAINS = {
+    Platform.LINUX: (Toolchain.GCC, Toolchain.CLANG),
+    Platform.WINDOWS: (Toolchain.MSVC, Toolchain.MINGW),
+    Platform.MACOS: (Toolchain.CLANG, Toolchain.ZIG),
+}
+
+
+@dataclass(frozen=True)
+class KnownNames:
+    rules: Collection[str]
+    contracts: Collection[str]
+
+
+def check_config(config: Config, root: Path, known: KnownNames) -> list[str]:
+    return [
+        *_paths(config, root),
+        *_pythons(config, root),
+        *_targets(config),
+        *_peers(config, root),
+        *_module_names("exercises", config.exercises),
+        *_isolation("isolation", config.isolation),
+        *_controls(config, known),
+        *_unknown("waivers", "rule", (waiver.rule for waiver in config.waivers), known.rules),
+        *_unknown("contracts", "contract", config.contracts, known.contracts),
+    ]
+
+
+def _paths(config: Config, root: Path) -> Iterator[str]:
+    folders = [("subjects", path) for path in config.subjects]
+    folders += [(f"controls.{c.name}", path) for c in config.controls for path in (c.project, c.partner) if path]
+    files = [(f"exercises.{module}", path) for module, path in config.exercises.items()]
+    files += [("models", path) for path in config.models]
+    yield from (_lacking(where, "folder", path, root) for where, path in folders if not (root / path).is_dir())
+    yield from (_lacking(where, "file", path, root) for where, path in files if not (root / path).is_file())
+    yield from (_lacking("profiles", "file", path, root) for path in config.profiles if not (root / path).exists())
+    yield from _repeated("subjects", config.subjects)
+
+
+def _lacking(where: str, what: str, path: str, root: Path) -> str:
+    advice = " Write paths with forward slashes." if "\\" in path else ""
+    return f"{where}: there is no {what} {path!r} in {root}.{advice}"
+
+
+def _pythons(config: Config, root: Path) -> Iterator[str]:
+    subjects = {path: read_subject(root / path) for path in config.subjects} if config.pythons else {}
+    for where, python in [*(("pythons", each) for each in config.pythons), ("abi3", config.abi3)]:
+        if python is None:
+            continue
+        if python not in [f"3.{minor}" for minor in _MINORS]:
+            yield f'{where}: {python!r} is not a CPython version from 3.{OLDEST_MINOR} on. Write it like "3.12".'
+        elif where == "pythons":
+            for path, subject in subjects.items():
+                if not subject.admits(python):
+                    yield f"pythons: {subject.name or path} requires Python {subject.requires_python}, not {python}."
+
+
+def _targets(config: Config) -> Iterator[str]:
+    for platform, archs in config.archs.items():
+        known = ("x86_64", normal_arch(platform, "arm64"))
+        yield from _unknown(f"archs.{platform}", "architecture", (normal_arch(platform, a) for a in archs), known)
+    for platform, toolchains in config.toolchains.items():
+        fitting = _TOOLCHAINS[platform]
+        for toolchain in toolchains:
+            if toolchain not in fitting:
+                yield f"toolchains.{platform}: {toolchain} does not build for {platform}. Use {' or '.join(fitting)}."
+
+
+def _peers(config: Config, root: Path) -> Iterator[str]:
+    names, unconditional = [], []
+    for entry in config.peers:
+        try:
+            names.append(peer_name(entry))
+        except ValueError as error:
+            yield _malformed("peers", entry, error)
+            continue
+        if is_wheel_path(entry) and not (root / entry).is_file():
+            yield _lacking("peers", "file", entry, root)
+        if not is_wheel_path(entry) and not Requirement(entry).marker:
+            unconditional.append(names[-1])
+    yield from _repeated("peers", unconditional)
+    yield from _unknown("absent", "peer", map(canonicalize_name, config.absent), names)
+    for control in config.controls:
+        yield from _unknown(f"controls.{control.name}.beside", "peer", map(canonicalize_name, control.beside), names)
+    for entry in config.test_requires:
+        try:
+            Requirement(entry)
+        except ValueError as error:
+            yield _malformed("test-requires", entry, error)
+
+
+def _malformed(where: str, entry: str, error: ValueError) -> str:
+    return f'{where}: {entry!r} is not a requirement like "scipy>=1.15". {str(error).splitlines()[0]}.'
+
+
+def _isolation(where: str, isolation: Isolation) -> Iterator[str]:
+    grouped = Counter(module for group in isolation.groups for module in set(group))
+    yield from _module_names(where, [*grouped, *isolation.keep])
+    if any(not group for group in isolation.groups):
+        yield f"{where}.groups: a group is empty. Name its modules, or remove it."
+    for module, count in grouped.items():
+        if count > 1:
+            yield f"{where}.groups: {module} is in {count} groups, and can have only one id. Merge those groups."
+        if module in isolation.keep:
+            yield f"{where}: {module} is both in a group and in keep. To share the default id, keep the whole group."
+
+
+def _controls(config: Config, known: KnownNames) -> Iterator[str]:
+    for control in config.controls:
+        yield from _isolation(f"controls.{control.name}.isolation", control.isolation)
+        yield from _unknown(f"controls.{control.name}", "rule", [control.rule], known.rules)
+    yield from dict.fromkeys(
+        problem
+        for platform, toolchains in _TOOLCHAINS.items()
+        for toolchain in toolchains
+        for problem in _repeated("controls", (c.name for c in config.controls if c.applies_to(platform, toolchain)))
+    )
+
+
+def _module_names(where: str, modules: Iterable[str]) -> Iterator[str]:
+    for module in modules:
+        if not re.fullmatch(r"\w+(\.\w+)*", module):
+            yield f'{where}: {module!r} is not an import name like "pkg._core".'
+
+
+def _unknown(where: str, what: str, names: Iterable[str], known: Collection[str]) -> Iterator[str]:
+    return (f"{where}: unknown {what} {name!r}.{suggestion(name, known)}" for name in names if name not in known)
+
+
+def _repeated(where: str, names: Iterable[str]) -> Iterator[str]:
+    return (
+        f"{where}: {name} is listed {count} times. Keep one." for name, count in Counter(names).items() if count > 1
+    )

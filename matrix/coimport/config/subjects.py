@@ -1,0 +1,62 @@
+"""What a subject's own files say about it, read without running its build."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
+from coimport.config.documents import dig, read_toml
+from coimport.support.files import read_text
+
+OLDEST_MINOR = 8
+_LIMITED_API = re.compile(r"""^[^#\n]*py[_-]limited[_-]api["']?\s*[=:]\s*["']?(cp3\d+)""", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str  # normalized; empty if only the build knows it
+    requires_python: SpecifierSet
+    dependencies: tuple[str, ...]
+    abi3_minor: int | None  # from this Python on, one wheel serves all
+
+    def admits(self, python: str) -> bool:
+        return any(f"{python}.{patch}" in self.requires_python for patch in (0, 99))
+
+
+def read_subject(folder: Path) -> Subject:
+    file = folder / "pyproject.toml"
+    document = read_toml(file) if file.is_file() else {}
+    try:
+        requires_python = SpecifierSet(str(dig(document, "project", "requires-python") or ""))
+    except InvalidSpecifier:  # the build back end explains this better
+        requires_python = SpecifierSet()
+    return Subject(
+        canonicalize_name(str(dig(document, "project", "name") or "")),
+        requires_python,
+        tuple(map(str, _as_list(dig(document, "project", "dependencies")))),
+        _abi3_minor(folder, dig(document, "tool")),
+    )
+
+
+def _abi3_minor(folder: Path, tools: object) -> int | None:
+    if dig(tools, "meson-python", "limited-api") is True:
+        return OLDEST_MINOR
+    tags = [dig(tools, "scikit-build", "wheel", "py-api")]
+    tags += [
+        dig(override, "wheel", "py-api")
+        for override in _as_list(dig(tools, "scikit-build", "overrides"))
+        if isinstance(condition := dig(override, "if"), dict) and set(condition) == {"python-version"}
+    ]
+    tags += [dig(tools, "distutils", "bdist_wheel", key) for key in ("py-limited-api", "py_limited_api")]
+    tags += [feature for feature in _as_list(dig(tools, "maturin", "features")) if "abi3-py3" in str(feature)]
+    for name in ("setup.cfg", "setup.py"):
+        tags += _LIMITED_API.findall(read_text(folder / name)) if (folder / name).is_file() else []
+    found = (re.search(r"(?:cp|py)3(\d{0,2})", str(tag or "")) for tag in tags)
+    return next((int(match[1] or OLDEST_MINOR) for match in found if match), None)
+
+
+def _as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []

@@ -1,0 +1,1 @@
+"""Decides whether a folder of results may be released."""

@@ -1,0 +1,1 @@
+"""Turns a config into cells, and binds results to a plan and a source."""

@@ -1,0 +1,81 @@
+"""Identifies the source that a run tested."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from coimport.model.results import Source
+from coimport.plan.checkout import Checkout, read_checkout
+from coimport.plan.outputs import Outputs
+from coimport.support.files import digest_of, file_sha256
+
+_LARGEST_TEXT = 16 * 2**20
+
+
+def identify_source(root: Path, ignore: Sequence[Path] = ()) -> Source:
+    """Equal on every machine that has the same files. `ignore` names a run's folder or result files."""
+    root = root.resolve()
+    outputs = Outputs(root, ignore)
+    checkout = read_checkout(root)
+    if checkout is None:
+        return Source(None, False, _digest(root, {path: _content(path) for path in _walk(root, outputs)}))
+    # Git's own ids serve for unchanged files: they cost nothing, and no checkout filter changes them.
+    edited = _edited(checkout, outputs)
+    contents = {**checkout.tracked, **{path: _content(path) for path in edited}}
+    return Source(checkout.commit, bool(edited), _digest(checkout.top, contents))
+
+
+def source_files(root: Path, ignore: Sequence[Path] = ()) -> list[Path]:
+    """The project's files under `root`, sorted. In git these are the tracked ones, and new ones that aren't ignored."""
+    real = root.resolve()
+    outputs = Outputs(real, ignore)
+    checkout = read_checkout(real)
+    paths = _walk(real, outputs) if checkout is None else {*checkout.tracked, *_edited(checkout, outputs)}
+    found = []
+    for path in (root / each.relative_to(real) for each in paths if each.is_relative_to(real)):
+        if _is_folder(path):  # a submodule, or a repository within this one
+            found += source_files(path, ignore)
+        elif os.path.lexists(path):
+            found.append(path)
+    return sorted(found)
+
+
+def uncommitted_files(root: Path, ignore: Sequence[Path] = ()) -> list[str]:
+    """What makes the tree dirty, for messages."""
+    root = root.resolve()
+    checkout = read_checkout(root)
+    if checkout is None:
+        return []
+    return sorted(path.relative_to(checkout.top).as_posix() for path in _edited(checkout, Outputs(root, ignore)))
+
+
+def _edited(checkout: Checkout, outputs: Outputs) -> set[Path]:
+    new = {path for path in checkout.untracked if not outputs.has_file(path)}
+    return new | {path for path in checkout.changed if not outputs.is_rewritten_by_runs(path)}
+
+
+def _walk(root: Path, outputs: Outputs) -> Iterator[Path]:
+    for parent, folders, files in os.walk(root):
+        folders[:] = [name for name in folders if not outputs.has_folder(Path(parent, name))]
+        links = [name for name in folders if os.path.islink(Path(parent, name))]
+        yield from (path for name in files + links if not outputs.has_file(path := Path(parent, name)))
+
+
+def _digest(top: Path, contents: dict[Path, str]) -> str:
+    return digest_of({path.relative_to(top).as_posix(): content for path, content in contents.items()})
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _content(path: Path) -> str:
+    if _is_folder(path):
+        return identify_source(path).digest
+    if not path.is_file():  # deleted, special, or a link to a folder or to nothing
+        return os.readlink(path) if path.is_symlink() else ""
+    if path.stat().st_size > _LARGEST_TEXT:
+        return file_sha256(path)
+    data = path.read_bytes()
+    return hashlib.sha256(data if b"\0" in data else data.replace(b"\r\n", b"\n")).hexdigest()
