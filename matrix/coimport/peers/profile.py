@@ -1,0 +1,57 @@
+"""One peer profile, as read from its file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from fnmatch import fnmatchcase
+
+from packaging.specifiers import SpecifierSet
+
+
+class ModelSet(StrEnum):
+    """The ONNX models that a contract's script is handed."""
+
+    NONE = "none"
+    POOLING = "pooling"
+    SIGNATURES = "signatures"
+
+
+@dataclass(frozen=True)
+class Module:
+    name: str
+    distributions: tuple[str, ...]  # globs of the normalized names that ship it
+    exercise: str | None
+
+    def ships_in(self, distribution: str) -> bool:
+        return any(fnmatchcase(distribution, pattern) for pattern in self.distributions)
+
+    def bound(self, source: str) -> str:
+        """Lets one script serve a library that is published under several import names."""
+        return f"coimport_peer = __import__('sys').modules[{self.name!r}]\n{source}"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What stands behind the peer's name for some versions."""
+
+    versions: SpecifierSet
+    wheels: tuple[str, ...]  # each takes the user's version specifier
+    needs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Contract:
+    name: str
+    promise: str
+    script: str
+    models: ModelSet
+    today: str
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    modules: tuple[Module, ...]
+    recipes: tuple[Recipe, ...]
+    absent: Mapping[str, str]  # "macos" or "linux-aarch64" -> why
+    contracts: tuple[Contract, ...]
