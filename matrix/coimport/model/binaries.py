@@ -8,6 +8,19 @@ from coimport.model.targets import Platform
 
 
 @dataclass(frozen=True)
+class Symbols:
+    """Dynamic symbols. Each list is one string with a name per line, which is small and quick to load."""
+
+    exports: str = ""
+    weak: str = ""  # the exports that are weak: inline functions and templates
+    unique: str = ""  # the exports that are GNU_UNIQUE: one instance per process
+    imports: Mapping[str, str] = field(default_factory=dict)  # by library; under "" when any library may give them
+    versions: str = ""  # the ELF symbol versions that it defines
+    needed_versions: Mapping[str, str] = field(default_factory=dict)  # by library
+    reexports: bool = False  # it passes on another library's exports, so `exports` is not all
+
+
+@dataclass(frozen=True)
 class Binary:
     distribution: str  # normalized
     version: str
@@ -24,6 +37,9 @@ class Binary:
     cxx_runtime: str | None = None  # "libstdc++", "libc++" or "msvc", with " (static)" if linked in
     toolset: tuple[int, ...] | None = None  # the MSVC linker's version, like (14, 44)
     file_version: tuple[int, ...] | None = None  # from a PE version resource
+    delay_loaded: tuple[str, ...] = ()  # the part of `needed` that is loaded on first use, or may be absent
+    digest: str = ""  # as in Distribution.files
+    symbols: Symbols = field(default=Symbols(), repr=False, compare=False, metadata={"saved": False})
 
     @property
     def name(self) -> str:
@@ -39,7 +55,9 @@ class Distribution:
     name: str  # normalized
     version: str
     files: Mapping[str, str] = field(default_factory=dict)  # installed path -> content digest, "" if unknown
-    requires: tuple[str, ...] = ()
+    requires: tuple[str, ...] = ()  # normalized names, whatever their markers, without those of extras
+    platform: Platform | None = None  # from a wheel's tag
+    loads_globally: bool = False  # its start-up code mentions RTLD_GLOBAL
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,8 @@ def encode(value: object) -> Any:
     if isinstance(value, Mapping):
         return {encode(key): encode(item) for key, item in value.items()}
     if dataclasses.is_dataclass(value):
-        return {field.name: encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        saved = (field.name for field in dataclasses.fields(value) if field.metadata.get("saved", True))
+        return {name: encode(getattr(value, name)) for name in saved}
     return value
 
 

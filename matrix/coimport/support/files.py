@@ -9,6 +9,7 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from coimport.errors import IncompleteError, UsageError
 from coimport.model.codec import encode
@@ -55,9 +56,13 @@ def _replacing(path: Path) -> Iterator[Path]:
             temporary.unlink()
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, data: bytes) -> None:
     with _replacing(path) as temporary:
-        temporary.write_bytes(text.encode("utf-8", "backslashreplace"))
+        temporary.write_bytes(data)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode("utf-8", "backslashreplace"))
 
 
 def write_json(path: Path, value: object) -> None:
@@ -67,6 +72,14 @@ def write_json(path: Path, value: object) -> None:
 def copy_file(source: Path, destination: Path) -> None:
     with _replacing(destination) as temporary:
         shutil.copyfile(source, temporary)
+
+
+def local_path(location: str) -> Path:
+    """The path in a `file:` URL. Anything else is taken to be a path already."""
+    if not location.startswith("file:"):
+        return Path(location)
+    path = unquote(urlsplit(location).path)
+    return Path(path.lstrip("/") if os.name == "nt" else path)
 
 
 def file_sha256(path: Path) -> str:

@@ -1,0 +1,1 @@
+"""Reads wheels and environments without running their code, and judges what it finds."""

@@ -1,0 +1,103 @@
+"""From one file's bytes to a Binary."""
+
+import re
+
+from coimport.model.binaries import Binary
+from coimport.model.targets import Platform
+from coimport.scan import paths
+from coimport.scan.formats.detect import READERS, platform_of
+from coimport.scan.formats.image import Image
+from coimport.scan.formats.source import DamagedError, Source
+from coimport.scan.markers import Markers, find_markers
+from coimport.scan.symbols import has_name
+
+# A bigger file is searched for binding ids only if it uses Python's API, as all binding code does.
+ALWAYS_SEARCHED_BYTES = 1 << 20
+_TEXT = re.compile(rb"[\t\n\r -~]{5,}")
+_C_RUNTIMES = (("ucrt", r"api-ms-win-crt-|ucrtbase"), ("msvcrt", r"msvcrt\.dll"))
+_CXX_RUNTIMES = (("libstdc++", r"libstdc\+\+"), ("libc++", r"libc\+\+"), ("msvc", r"msvcp\d"))
+
+
+def read_member(source: Source, path: str, platform: Platform | None) -> Binary | None:
+    """One file of a distribution that is meant for `platform`. None unless it is a library that could be loaded."""
+    head = source.read(0, min(source.size, 64), "the header")
+    found = platform_of(head)
+    try:
+        if found:
+            return read_binary(source, path, found)
+        # A linker script, or a link saved as text, may have a library's name.
+        if paths.is_named_like_module(path) or (paths.is_named_like_library(path) and not _TEXT.fullmatch(head)):
+            raise DamagedError("it is named like a library, and is not ELF, PE or Mach-O")
+    except DamagedError:
+        foreign = found and platform and found is not platform and not paths.is_named_like_module(path)
+        by_chance = found is Platform.WINDOWS and not paths.is_named_like_library(path)  # "MZ" is only two letters
+        if not (foreign or by_chance or paths.is_sample(path)):
+            raise
+    return None
+
+
+def read_binary(source: Source, path: str, platform: Platform) -> Binary | None:
+    """The distribution, version and digest are left for the caller to fill."""
+    image = READERS[platform](source)
+    if image is None:
+        if paths.is_named_like_module(path):
+            raise DamagedError("it is named like an extension module, and is not a shared library")
+        return None
+    searched = source.size <= ALWAYS_SEARCHED_BYTES or _uses_python(image)
+    markers = find_markers(source.chunks()) if searched else Markers()
+    name, windows = path.rpartition("/")[2], platform is Platform.WINDOWS
+    return Binary(
+        distribution="",
+        version="",
+        path=path,
+        platform=platform,
+        archs=image.archs,
+        module=_module(image, path),
+        library_name=name.lower() if windows else image.own_name or name,
+        needed=image.needed,
+        pybind11_ids=markers.pybind11_ids,
+        swig_tables=markers.swig_tables,
+        uses_nanobind=markers.uses_nanobind,
+        c_runtime=_c_runtime(image) if windows else None,
+        cxx_runtime=_cxx_runtime(image, markers),
+        toolset=image.linker if image.linker and 6 <= image.linker[0] <= 20 else None,  # GNU ld says 2.x
+        file_version=image.file_version,
+        delay_loaded=image.delay_loaded,
+        symbols=image.symbols,
+    )
+
+
+def _uses_python(image: Image) -> bool:
+    lists = (image.symbols.exports, *image.symbols.imports.values())
+    return any(names.startswith("Py") or "\nPy" in names for names in lists)
+
+
+def _module(image: Image, path: str) -> str | None:
+    if not (module := paths.import_name(path)):
+        return None
+    name = module.rpartition(".")[2]
+    suffix = f"_{name}" if name.isascii() else "U_" + name.encode("punycode").decode().replace("-", "_")
+    return module if any(has_name(image.symbols.exports, hook + suffix) for hook in ("PyInit", "PyModExport")) else None
+
+
+def _linked(image: Image, runtimes: tuple[tuple[str, str], ...]) -> str | None:
+    names = "".join("\n" + name.rpartition("/")[2] for name in image.needed)
+    return next((runtime for runtime, start in runtimes if re.search(f"\n(?:{start})", names)), None)
+
+
+def _c_runtime(image: Image) -> str:
+    old = (name.removesuffix(".dll") for name in image.needed if re.fullmatch(r"msvcr\d+d?\.dll", name))
+    return _linked(image, _C_RUNTIMES) or next(old, "static")
+
+
+def _cxx_runtime(image: Image, markers: Markers) -> str | None:
+    if linked := _linked(image, _CXX_RUNTIMES):
+        return linked
+    ids = " ".join(markers.pybind11_ids)
+    if image.platform is Platform.WINDOWS and ids and "_libstdcpp" not in ids and "_libcpp" not in ids:
+        return "msvc" if any(name.startswith("vcruntime") for name in image.needed) else "msvc (static)"
+    if not ids and not has_name(image.symbols.exports, "__cxa_throw"):
+        return None
+    family = "libc++" if "_libcpp" in ids or "_ZNSt3__1" in image.symbols.exports else "libstdc++"
+    borrowed = any(has_name(names, "__cxa_throw") for names in image.symbols.imports.values())
+    return family if borrowed else f"{family} (static)"

@@ -1,0 +1,26 @@
+"""What every format's reader returns."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from coimport.model.binaries import Symbols
+from coimport.model.targets import Platform
+
+
+class Image(NamedTuple):
+    platform: Platform
+    archs: tuple[str, ...]
+    own_name: str | None  # soname or install name
+    needed: tuple[str, ...]
+    symbols: Symbols
+    delay_loaded: tuple[str, ...] = ()
+    linker: tuple[int, ...] | None = None
+    file_version: tuple[int, ...] | None = None
+
+
+def text(name: bytes) -> str:
+    return name.decode("utf-8", "replace")
+
+
+def lines(names: Iterable[bytes]) -> str:
+    return text(b"\n".join(names))
