@@ -26,3 +26,9 @@ def add_items(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     parser.add_argument("--env", metavar="PYTHON", help="use this interpreter's environment, unchanged")
     add_target(parser)
+
+
+def add_config(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config", type=Path, default=Path(), metavar="FILE", help="the config file or its folder (default: here)"
+    )

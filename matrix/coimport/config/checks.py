@@ -48,10 +48,9 @@ def _paths(config: Config, root: Path) -> Iterator[str]:
     folders = [("subjects", path) for path in config.subjects]
     folders += [(f"controls.{c.name}", path) for c in config.controls for path in (c.project, c.partner) if path]
     files = [(f"exercises.{module}", path) for module, path in config.exercises.items()]
-    files += [("models", path) for path in config.models]
+    files += [("models", path) for path in config.models] + [("profiles", path) for path in config.profiles]
     yield from (_lacking(where, "folder", path, root) for where, path in folders if not (root / path).is_dir())
     yield from (_lacking(where, "file", path, root) for where, path in files if not (root / path).is_file())
-    yield from (_lacking("profiles", "file", path, root) for path in config.profiles if not (root / path).exists())
     yield from _repeated("subjects", config.subjects)
 
 

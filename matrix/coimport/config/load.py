@@ -67,4 +67,9 @@ def _known_names(config: Config, root: Path) -> KnownNames:
         for each in (entries.iterdir() if entries.is_dir() else ())
         if each.name.endswith(".toml")
     ]
-    return KnownNames(rules, config.contracts)
+    if not config.contracts:
+        return KnownNames(rules, ())
+    from coimport.peers.profiles import load_profiles
+
+    profiles = load_profiles([root / path for path in config.profiles if (root / path).is_file()])
+    return KnownNames(rules, profiles.contract_names())

@@ -1,0 +1,53 @@
+"""Locked plans on disk."""
+
+import json
+from pathlib import Path
+from typing import TypeVar
+
+from coimport.errors import UnreadableError, UsageError
+from coimport.model.codec import DecodeError, decode
+from coimport.model.config import Project
+from coimport.model.plans import Plan
+from coimport.model.results import SCHEMA
+from coimport.plan.staleness import stale_reasons
+from coimport.support.files import digest_of, read_text
+
+T = TypeVar("T")
+
+
+def plan_digest(plan: Plan) -> str:
+    return digest_of(plan)
+
+
+def read_plan(path: Path, project: Project) -> Plan:
+    hint = f"Lock it again with `coimport plan --lock {path}`."
+    try:
+        plan = read_saved(Plan, path)
+    except UnreadableError as error:
+        raise UsageError(f"the plan {path} {error.message}", hint) from error
+    if reasons := stale_reasons(plan, project):
+        raise UsageError(f"the plan {path} does not fit this project: {'; '.join(reasons)}", hint)
+    return plan
+
+
+def read_saved(kind: type[T], path: Path) -> T:
+    """A JSON file that coimport wrote. The error's message completes "the file ..."."""
+    if not path.is_file():
+        raise UnreadableError("is not a file" if path.exists() else "is missing")
+    try:
+        text = read_text(path).strip()
+    except UsageError as error:
+        raise UnreadableError(f"cannot be read: {error.message}") from error
+    try:
+        value = json.loads(text or "null")
+    except (ValueError, RecursionError) as error:
+        is_cut = text.startswith("{") and text.count("{") > text.count("}")
+        raise UnreadableError("is cut short" if is_cut else "is not JSON") from error
+    if not value:
+        raise UnreadableError("is empty")
+    if isinstance(value, dict) and value.get("schema", SCHEMA) != SCHEMA:
+        raise UnreadableError(f"has schema {value['schema']!r:.20}, and this coimport reads schema {SCHEMA}")
+    try:
+        return decode(kind, value)
+    except DecodeError as error:
+        raise UnreadableError(f"is malformed: {error}") from error

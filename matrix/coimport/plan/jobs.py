@@ -1,0 +1,34 @@
+"""The GitHub Actions job matrix: one job for each build."""
+
+from collections.abc import Sequence
+
+from coimport.model.plans import Cell
+from coimport.model.targets import Platform
+from coimport.plan.cells import by_build
+
+_RUNNERS = {
+    (Platform.LINUX, "x86_64"): "ubuntu-latest",
+    (Platform.LINUX, "aarch64"): "ubuntu-24.04-arm",
+    (Platform.WINDOWS, "x86_64"): "windows-latest",
+    (Platform.WINDOWS, "arm64"): "windows-11-arm",
+    (Platform.MACOS, "x86_64"): "macos-15-intel",
+    (Platform.MACOS, "arm64"): "macos-latest",
+}
+
+
+def job_matrix(cells: Sequence[Cell]) -> dict[str, list[dict[str, str]]]:
+    return {
+        "include": [
+            {
+                "build": build.id,
+                "os": _RUNNERS[build.target.platform, build.target.arch],
+                "platform": build.target.platform,
+                "arch": build.target.arch,
+                "toolchain": build.toolchain,
+                # cibuildwheel makes release wheels only: it knows no MinGW, and its images have no Clang.
+                "builder": "cibuildwheel" if build.is_release else "host",
+                "pythons": "\n".join(cell.python for cell in its_cells),  # as setup-python takes several
+            }
+            for build, its_cells in by_build(cells).items()
+        ]
+    }

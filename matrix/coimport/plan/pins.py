@@ -1,0 +1,54 @@
+"""The entries of a locked peer's `install`: exact pins, and wheel files."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path, PureWindowsPath
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.tags import compatible_tags, cpython_tags
+from packaging.utils import parse_wheel_filename
+
+from coimport.config.peers import is_wheel_path, peer_name
+from coimport.model.plans import Peer
+from coimport.model.targets import Platform, Target
+
+
+def installable(peers: Iterable[Peer], root: Path) -> tuple[str, ...]:
+    """What to install for these peers together, with wheel files as absolute paths."""
+    entries = dict.fromkeys(entry for peer in peers for entry in peer.install)
+    return tuple(os.path.abspath(root / entry) if is_wheel_path(entry) else entry for entry in entries)
+
+
+def meets(pin: str, wanted: str) -> bool:
+    """Whether `pin` is one exact choice for the requirement `wanted`."""
+    if is_wheel_path(wanted) or is_wheel_path(pin):
+        return pin == wanted
+    try:
+        chosen, requirement = Requirement(pin), Requirement(wanted)
+    except InvalidRequirement:
+        return False
+    if peer_name(pin) != peer_name(wanted):
+        return False
+    if requirement.url or chosen.url:
+        return bool(requirement.url and chosen.url)
+    exact = [each.version for each in chosen.specifier if each.operator == "==" and "*" not in each.version]
+    return bool(exact) and requirement.specifier.contains(exact[0], prereleases=True)
+
+
+def wheel_fits(path: str, target: Target) -> bool:
+    version = tuple(map(int, target.python.split(".")))
+    interpreter = f"cp{version[0]}{version[1]}"
+    usable = {
+        (tag.interpreter, tag.abi)
+        for tag in (*cpython_tags(version, [interpreter], ["any"]), *compatible_tags(version, interpreter, ["any"]))
+    }
+    system, archs = {
+        Platform.LINUX: (("linux", "manylinux"), (target.arch,)),
+        Platform.WINDOWS: (("win",), (target.arch.replace("x86_64", "amd64"),)),
+        Platform.MACOS: (("macosx",), (target.arch, "universal2")),
+    }[target.platform]
+    return any(
+        (tag.interpreter, tag.abi) in usable
+        and (tag.platform == "any" or (tag.platform.startswith(system) and tag.platform.endswith(archs)))
+        for tag in parse_wheel_filename(PureWindowsPath(path).name)[3]
+    )
