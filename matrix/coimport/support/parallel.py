@@ -1,6 +1,7 @@
 """Runs work that waits on children side by side."""
 
 import os
+import sysconfig
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
@@ -17,6 +18,7 @@ def cores() -> int:
 
 def parallel_map(function: Callable[[T], R], items: Iterable[T], jobs: int | None = None) -> list[R]:
     """Results in order. On Ctrl-C, nothing more starts and the running children are killed."""
+    sysconfig.get_config_vars()  # before Python 3.12, a second thread can see this table half filled
     with ThreadPoolExecutor(jobs or cores()) as pool:
         futures = []
         try:
