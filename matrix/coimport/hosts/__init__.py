@@ -1,0 +1,1 @@
+"""Starts a target interpreter, kills its process tree, and decodes how it ended."""

@@ -1,0 +1,1 @@
+"""Finds interpreters and installs wheels into cached environments."""

@@ -1,0 +1,74 @@
+"""Runs uv with the user's settings, and turns its failures into short errors."""
+
+import functools
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from coimport.errors import IncompleteError, NoWheelError
+from coimport.install.pip_settings import as_uv_variables, forbids_index, read_pip_settings
+from coimport.model.targets import Platform, Target, host_target
+from coimport.support.processes import Finished, run_process
+
+# These would make uv act on some other environment, or leave ours depending on its cache.
+_DROPPED = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_REQUIRE_HASHES", "UV_LINK_MODE")
+_UNREACHABLE = re.compile(
+    r"Failed to fetch|error sending request|Request failed|could not be queried|returned a 40[13]|"
+    r"network (connectivity is|was) disabled|dns error|timed out",
+    re.IGNORECASE,
+)
+_DAMAGED_CACHE = re.compile(r"cache|deserializ|archive-v|wheel is invalid", re.IGNORECASE)
+_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
+
+
+@functools.cache
+def _settings() -> dict[str, str]:
+    return read_pip_settings(os.environ)
+
+
+def uv_environment() -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items() if name not in _DROPPED}
+    return kept | as_uv_variables(_settings(), os.environ) | {"UV_NO_PROGRESS": "1", "UV_NO_WRAP": "1", "NO_COLOR": "1"}
+
+
+def run_uv(*arguments: str | Path, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> Finished:
+    """`env` adds to the user's settings. A failure that blames uv's cache is tried once more without it."""
+    from uv import find_uv_bin
+
+    command = [find_uv_bin(), *arguments]
+    uses_index = arguments[0] == "build" or arguments[:2] in (("pip", "install"), ("pip", "compile"))
+    if uses_index and forbids_index(_settings()):
+        command.append("--no-index")
+    variables = uv_environment() | dict(env or {})
+    finished = run_process(command, env=variables, cwd=cwd)
+    blames_cache = _DAMAGED_CACHE.search(finished.output) and not _UNREACHABLE.search(finished.output)
+    if finished.returncode and arguments[0] == "pip" and blames_cache and "No solution" not in finished.output:
+        return run_process(command, env=variables | {"UV_NO_CACHE": "1"}, cwd=cwd)
+    return finished
+
+
+def target_arguments(target: Target) -> list[str]:
+    """Makes `uv pip` choose wheels for `target` whichever interpreter it runs with."""
+    arguments = ["--python-version", target.python]
+    host = host_target()
+    if (target.platform, target.arch) == (host.platform, host.arch):
+        return arguments
+    arch = "aarch64" if target.arch == "arm64" else target.arch
+    system = {Platform.LINUX: "manylinux_2_39", Platform.WINDOWS: "pc-windows-msvc", Platform.MACOS: "apple-darwin"}
+    return [*arguments, "--python-platform", f"{arch}-{system[target.platform]}"]
+
+
+# uv's default for another machine is older than what current wheels ask for.
+TARGET_VARIABLES = {"MACOSX_DEPLOYMENT_TARGET": "15.0"}
+
+
+def uv_error(finished: Finished, action: str) -> IncompleteError:
+    said = _CREDENTIALS.sub("", finished.tail(12))
+    if _UNREACHABLE.search(finished.output):
+        hint = "Check the network, and the index, proxy and certificate settings of pip or uv."
+        return IncompleteError(f"cannot {action}: the package index cannot be reached", hint, said)
+    if "No solution found" in finished.output:
+        hint = "Check the names and versions, or choose another --python or --platform."
+        return NoWheelError(f"cannot {action}: no set of wheels fits", hint, said)
+    return IncompleteError(f"cannot {action}", "Mend what uv reports above.", said)
