@@ -2,34 +2,118 @@
 
 import argparse
 import contextlib
+import dataclasses
+import os
+import shutil
 import sys
-from collections.abc import Iterator
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import TextIO
 
 from coimport.errors import CoimportError
 from coimport.model.findings import Gap
 from coimport.model.results import Result
+from coimport.report import layout, terminal
+from coimport.report.text import one_line
+from coimport.report.wording import Tone
 from coimport.support import progress
 from coimport.support.files import write_json
+
+_WIDEST = 120
+_FIRST_PROGRESS_LINES = 4
+_SECONDS_BETWEEN_PROGRESS_LINES = 5.0
 
 
 @contextlib.contextmanager
 def showing_progress() -> Iterator[None]:
-    with progress.listening(lambda activity: print(activity, file=sys.stderr, flush=True)):
+    with _spinner() if _is_terminal(sys.stderr) else _progress_log() as show, progress.listening(show):
         yield
 
 
 def report_result(result: Result, arguments: argparse.Namespace) -> int:
-    for finding in result.findings:
-        print(finding)
-    print(result.incomplete, result.verdict)
-    if arguments.json:
-        write_json(arguments.json, result)
+    if getattr(arguments, "json", None):
+        try:
+            write_json(arguments.json, result)
+        except CoimportError as error:  # the findings are still worth showing
+            result = dataclasses.replace(result, incomplete=(*result.incomplete, Gap.of(error)))
+    show_result(result)
+    if _in_github_actions():
+        _publish(result)
     return result.verdict.exit_code
 
 
+def show_result(result: Result) -> None:
+    overview = terminal.overview_lines(result, _width())
+    if overview and _in_github_actions():
+        from coimport.report import github
+
+        with github.folded(f"coimport {result.command}: what was tried"):
+            _write(overview, sys.stdout)
+    else:
+        _write(overview, sys.stdout)
+    _write(terminal.outcome_lines(result, _width()), sys.stdout)
+
+
 def report_error(error: CoimportError, command: str, arguments: argparse.Namespace) -> int:
-    print(f"{error.output}\nerror: {error.message}\n{error.hint}".strip(), file=sys.stderr)
+    result = Result(command, incomplete=(Gap.of(error),))
+    _write(terminal.gap_lines(Gap.of(error), sys.maxsize, "error", Tone.BAD), sys.stderr)
     if getattr(arguments, "json", None):
         with contextlib.suppress(CoimportError):  # an older result must not stand in for this one
-            write_json(arguments.json, Result(command, incomplete=(Gap.of(error),)))
+            write_json(arguments.json, result)
+    if _in_github_actions():
+        _publish(result)
     return error.exit_code
+
+
+def _publish(result: Result) -> None:
+    from coimport.report import github
+
+    github.publish(result)
+
+
+def _write(lines: Sequence[layout.Line], stream: TextIO) -> None:
+    try:
+        layout.write(lines, stream, colour=_is_terminal(stream))
+    except BrokenPipeError:  # `| head` has seen enough; the exit code must still be the verdict's
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+@contextlib.contextmanager
+def _spinner() -> Iterator[Callable[[str], None]]:
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    spinner = SpinnerColumn("dots" if console.encoding.startswith("utf") else "line")
+    parts = (spinner, TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+    with Progress(*parts, console=console, transient=True, redirect_stdout=False) as display:
+        task = display.add_task("starting", total=None)
+        yield lambda activity: display.update(task, description=one_line(activity))
+
+
+@contextlib.contextmanager
+def _progress_log() -> Iterator[Callable[[str], None]]:
+    """A log gets the first few activities, and after that one now and then."""
+    lock, shown = threading.Lock(), dict[str, float]()
+
+    def show(activity: str) -> None:
+        with lock:
+            is_due = time.monotonic() - max(shown.values(), default=0) >= _SECONDS_BETWEEN_PROGRESS_LINES
+            if activity not in shown and (len(shown) < _FIRST_PROGRESS_LINES or is_due):
+                shown[activity] = time.monotonic()
+                _write([[(one_line(activity), "")]], sys.stderr)
+
+    yield show
+
+
+def _width() -> int:
+    return min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST)
+
+
+def _is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def _in_github_actions() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"

@@ -1,0 +1,125 @@
+"""Makes one result out of saved evidence."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from coimport.errors import UsageError
+from coimport.model.codec import DecodeError, decode
+from coimport.model.findings import Finding, Gap, Verdict, ranked, verdict_of
+from coimport.model.plans import Plan
+from coimport.model.results import SCHEMA, Evidence, NotRun, Result
+from coimport.model.targets import Depth
+from coimport.support.files import read_text
+
+T = TypeVar("T")
+
+_WHAT_TO_GIVE = "Give the --out folder of `coimport run`, or a file that --json wrote."
+
+
+def merge_cells(
+    command: str,
+    cells: Sequence[Evidence],
+    not_run: Sequence[NotRun] = (),
+    *,
+    findings: Iterable[Finding] = (),
+    incomplete: Iterable[Gap] = (),
+) -> Result:
+    """`findings` and `incomplete` are those of the whole run. The depth is the least of any cell."""
+    gaps = [*incomplete, *(gap for cell in cells for gap in _gaps_of(cell))]
+    if not cells and not gaps:
+        gaps.append(Gap("no cell was run", "`coimport doctor` says what each cell needs."))
+    return Result(
+        command,
+        findings=ranked([*findings, *_folded(cells)]),
+        incomplete=tuple(dict.fromkeys(gaps)),
+        depth=min((cell.depth for cell in cells), key=list(Depth).index, default=Depth.NONE),
+        gpu=any(cell.gpu for cell in cells),
+        partial=bool(not_run),
+        cells=tuple(cells),
+        not_run=tuple(not_run),
+        wheels=tuple(dict.fromkeys(wheel for cell in cells for wheel in cell.wheels)),
+    )
+
+
+def _gaps_of(cell: Evidence) -> list[Gap]:
+    gaps = [dataclasses.replace(gap, cell=cell.cell) for gap in cell.incomplete]
+    if cell.verdict is not Verdict.PASS and verdict_of(cell.findings, gaps) is Verdict.PASS:
+        gaps.append(Gap(f"the evidence says {cell.verdict} and gives no reason", "Run the cell again.", cell=cell.cell))
+    return gaps
+
+
+def _folded(cells: Sequence[Evidence]) -> list[Finding]:
+    """One finding for a cause that several cells show. Two findings of one cell are always two causes."""
+    folded: dict[tuple[object, int], Finding] = {}
+    for cell in cells:
+        causes = []
+        for finding in cell.findings:
+            causes.append(cause := _cause(finding, cell.cell))
+            key = (cause, causes.count(cause))
+            first = folded.setdefault(key, dataclasses.replace(finding, cells=()))
+            folded[key] = dataclasses.replace(first, cells=(*first.cells, cell.cell))
+    return list(folded.values())
+
+
+def _cause(finding: Finding, cell: str) -> object:
+    """A file's suffix and a message's details differ from one Python or platform to the next."""
+    files = frozenset((each.distribution, each.file.rpartition("/")[2].partition(".")[0]) for each in finding.culprits)
+    what = files if finding.phase and files else (files, finding.message.replace(cell, ""))
+    return finding.rule, finding.severity, finding.waived, finding.phase, what
+
+
+def load_result(path: Path) -> Result:
+    """From a run's folder, a --json file, or one cell's evidence file."""
+    if path.is_dir():
+        return _load_folder(path)
+    document = _read_json(path)
+    if "cell" in document:
+        return merge_cells("run", [_decoded(Evidence, document, path)])
+    result = _decoded(Result, document, path)
+    if document.get("verdict") != result.verdict:
+        raise UsageError(f"{path} is damaged: its verdict does not follow from its findings", _WHAT_TO_GIVE)
+    return result
+
+
+def _load_folder(folder: Path) -> Result:
+    from coimport.plan.files import plan_digest
+
+    plan_file = folder / "plan.json"
+    if not plan_file.is_file():
+        raise UsageError(f"{folder} has no plan.json", _WHAT_TO_GIVE)
+    plan = _decoded(Plan, _read_json(plan_file), plan_file)
+    files = {path.stem: path for path in sorted((folder / "evidence").glob("*.json"))}
+    digest, cells, not_run, gaps = plan_digest(plan), [], [], []
+    for cell in plan.cells:
+        if (path := files.pop(cell.id, None)) is None:
+            not_run.append(NotRun(cell.id, "a run: this folder has no evidence for it"))
+            continue
+        cells.append(evidence := _decoded(Evidence, _read_json(path), path))
+        if (evidence.cell, evidence.plan_digest) != (cell.id, digest):
+            gaps.append(Gap(f"{path} is from another plan or cell", "Run the cell again with --plan.", cell=cell.id))
+    gaps += [Gap(f"{path} belongs to no cell of the plan", "Remove it.") for path in files.values()]
+    return merge_cells("run", cells, not_run, incomplete=gaps)
+
+
+def _read_json(path: Path) -> dict[str, object]:
+    try:
+        document = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is damaged, or is not JSON: {error}", _WHAT_TO_GIVE) from error
+    if not isinstance(document, dict) or "schema" not in document:
+        raise UsageError(f"{path} is not a result of coimport", _WHAT_TO_GIVE)
+    if document["schema"] != SCHEMA:
+        raise UsageError(
+            f"{path} has schema {document['schema']!r:.20}, not {SCHEMA}", "Use the coimport that wrote it."
+        )
+    return document
+
+
+def _decoded(kind: type[T], document: object, path: Path) -> T:
+    try:
+        return decode(kind, document)
+    except DecodeError as error:
+        raise UsageError(f"{path} is damaged, or is another kind of file: {error}", _WHAT_TO_GIVE) from error

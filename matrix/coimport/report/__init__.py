@@ -1,0 +1,1 @@
+"""A result as a terminal, Markdown, JUnit XML, HTML or GitHub Actions shows it."""

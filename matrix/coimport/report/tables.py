@@ -1,0 +1,146 @@
+"""A result's sections as rows of plain words, which each format lays out in its own way."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from coimport.model.results import BinaryRecord, ContractRecord, ControlRecord, Evidence, NotRun, Promise, Result
+from coimport.model.scenarios import ScenarioRecord
+from coimport.report import wording
+from coimport.report.wording import Tone, count, some
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+_PASSING_ORDERS = 12
+_FAILING_ORDERS = 20
+_CONTRACT_PARTS = 6
+_FILES_PER_ID = 2
+_PROMISE_TONES = {Promise.BROKEN: Tone.BAD, Promise.NOT_RUN: Tone.QUIET, Promise.KEPT: Tone.GOOD}
+
+
+@dataclass(frozen=True)
+class Row:
+    """`tone` colours the first column. The last column is prose, and may wrap."""
+
+    tone: Tone | None
+    columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: tuple[str, ...]
+    rows: tuple[Row, ...]
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def overview(result: Result) -> list[Table]:
+    """Every section that has something to say."""
+    tables = [
+        ids_table(result.binaries if result.command in ("scan", "build") else ()),
+        wheels_table(result),
+        orders_table(result.scenarios),
+        controls_table([control for cell in result.cells for control in cell.controls]),
+        contracts_table([*result.contracts, *(record for cell in result.cells for record in cell.contracts)]),
+        cells_table(result.cells),
+        not_run_table(result.not_run),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def not_tried(result: Result) -> list[str]:
+    return list(dict.fromkeys([*result.not_tried, *(line for cell in result.cells for line in cell.not_tried)]))
+
+
+def cells_table(cells: Sequence[Evidence]) -> Table:
+    rows = []
+    for cell in cells:
+        passed = sum(wording.scenario_tone(record) is Tone.GOOD for record in cell.scenarios)
+        caught = sum(control.as_stated for control in cell.controls)
+        columns = (
+            str(cell.verdict),
+            cell.cell,
+            f"{cell.depth}{' + GPU' if cell.gpu else ''}",
+            f"{passed}/{len(cell.scenarios)}" if cell.scenarios else "-",
+            f"{caught}/{len(cell.controls)}" if cell.controls else "-",
+            ", ".join(map(wording.peer_words, cell.peers)),
+        )
+        rows.append(Row(wording.VERDICT_TONES[cell.verdict], columns))
+    return Table("Cells", ("verdict", "cell", "depth", "scenarios", "controls", "peers"), tuple(rows))
+
+
+def not_run_table(not_run: Sequence[NotRun]) -> Table:
+    return Table("Cells not run", ("cell", "needs"), tuple(Row(None, (each.cell, each.needs)) for each in not_run))
+
+
+def orders_table(scenarios: Sequence[ScenarioRecord]) -> Table:
+    """One row for each order, whatever its endings. Long lists are counted, not listed."""
+    records = [wording.worst(group) for group in grouped(scenarios, wording.scenario_name).values()]
+    passing = [record for record in records if wording.scenario_tone(record) is Tone.GOOD]
+    others = [record for record in records if wording.scenario_tone(record) is not Tone.GOOD]
+    is_short = len(passing) <= _PASSING_ORDERS and len(others) <= _FAILING_ORDERS
+    rows = []
+    for record in records if is_short else others[:_FAILING_ORDERS]:
+        name = f"{record.order[0]} alone" if len(record.order) == 1 and not record.unload else None
+        name = name or (some(record.order) if len(record.order) > 6 else wording.scenario_name(record))
+        rows.append(Row(wording.scenario_tone(record), (str(record.status), name, wording.scenario_outcome(record))))
+    if not is_short and others[_FAILING_ORDERS:]:
+        rows.append(Row(Tone.BAD, ("not passed", count(len(others) - _FAILING_ORDERS, "more order"), "")))
+    if not is_short and passing:
+        rows.append(Row(Tone.GOOD, ("pass", count(len(passing), "other order" if others else "order"), "")))
+    return Table("Import orders", ("result", "order", "detail"), tuple(rows))
+
+
+def controls_table(controls: Iterable[ControlRecord]) -> Table:
+    rows = [
+        Row(
+            Tone.GOOD if control.as_stated else Tone.UNSURE,
+            (
+                "caught" if control.as_stated else "missed",
+                wording.control_name(control),
+                wording.control_outcome(control),
+            ),
+        )
+        for control in controls
+    ]
+    return Table("Controls", ("result", "control", "detail"), tuple(dict.fromkeys(rows)))
+
+
+def contracts_table(records: Iterable[ContractRecord]) -> Table:
+    """Every broken part is named. Other parts are counted when they are many."""
+    rows = []
+    for (contract, peer), parts in grouped(dict.fromkeys(records), lambda each: (each.contract, each.peer)).items():
+        for outcome, tone in _PROMISE_TONES.items():
+            alike = [record for record in parts if record.outcome is outcome]
+            if outcome is Promise.BROKEN or len(alike) <= _CONTRACT_PARTS:
+                details = [f"{each.part}: {each.detail}" if each.detail else each.part for each in alike]
+            else:
+                details = [f"{count(len(alike), 'part')}: {some((each.detail for each in alike if each.detail), 3)}"]
+            rows += [Row(tone, (str(outcome), contract, peer, detail.removesuffix(": "))) for detail in details]
+    return Table("Contracts", ("result", "contract", "peer", "part"), tuple(rows))
+
+
+def ids_table(binaries: Sequence[BinaryRecord]) -> Table:
+    rows = []
+    for full in sorted({full for binary in binaries for full in binary.pybind11_ids}):
+        holders = [binary for binary in binaries if full in binary.pybind11_ids]
+        if len(holders) <= _FILES_PER_ID:
+            who = [binary.module or binary.file for binary in holders]
+        else:
+            who = [f"{name} ({number})" for name, number in Counter(each.distribution for each in holders).items()]
+        rows.append(Row(None, (full.removeprefix("__pybind11_internals_").removesuffix("__"), ", ".join(who))))
+    return Table("pybind11 ids", ("id", "used by"), tuple(rows))
+
+
+def wheels_table(result: Result) -> Table:
+    wheels = result.wheels if result.command in ("build", "gate") else ()
+    rows = dict.fromkeys(Row(None, (wheel.file, wheel.sha256[:12])) for wheel in wheels)
+    return Table("Wheels", ("file", "SHA-256 starts"), tuple(rows))

@@ -1,0 +1,35 @@
+"""Makes text from wheels and child processes inert. Each format adds its own escaping on top."""
+
+import re
+
+_ANSI = re.compile(r"\x1b\[[0-?]{0,64}[ -/]{0,8}[@-~]")
+# Controls, line and paragraph separators, direction overrides, lone surrogates and what XML forbids.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]")
+_COMMAND_AT_START = re.compile(r"^([^\S\n]*)(?=::)", re.MULTILINE)
+_COMMAND_ANYWHERE = re.compile(r"##(?=(?:vso)?\[)")
+_OUTPUT_LINES = 25
+_OUTPUT_COLUMNS = 2000
+
+
+def visible(text: str) -> str:
+    """Drops colour codes, spells out other control characters, and breaks the runner's `##[error]` form."""
+    text = _ANSI.sub("", text).replace("\r\n", "\n").expandtabs(4)
+    text = _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return _COMMAND_ANYWHERE.sub("## ", text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(filter(None, (line.strip() for line in visible(text).split("\n"))))
+
+
+def inert(text: str) -> str:
+    """As `visible`, and no line starts with `::`, which a GitHub runner would obey."""
+    return _COMMAND_AT_START.sub(r"\1| ", visible(text))
+
+
+def output_tail(output: str) -> str:
+    """The end of a child's output."""
+    lines = output.strip("\n").rstrip().split("\n")
+    kept = [line[:_OUTPUT_COLUMNS] + (" ..." if len(line) > _OUTPUT_COLUMNS else "") for line in lines[-_OUTPUT_LINES:]]
+    skipped = [f"... {len(lines) - len(kept)} earlier lines"] if len(lines) > len(kept) else []
+    return visible("\n".join(skipped + kept))

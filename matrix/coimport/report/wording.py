@@ -1,0 +1,150 @@
+"""The phrases that every format shares."""
+
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+
+from coimport.model.findings import Culprit, Finding, Severity, Verdict
+from coimport.model.plans import Peer
+from coimport.model.results import ControlRecord, Result
+from coimport.model.scenarios import Ending, ScenarioRecord, Status
+from coimport.model.targets import Depth
+
+
+class Tone(StrEnum):
+    GOOD = "good"
+    BAD = "bad"
+    UNSURE = "unsure"
+    QUIET = "quiet"
+
+
+VERDICT_TONES = {Verdict.PASS: Tone.GOOD, Verdict.FAIL: Tone.BAD, Verdict.INCOMPLETE: Tone.UNSURE}
+_DEPTHS = {
+    Depth.NONE: "nothing was run",
+    Depth.SCANNED: "scanned only, not run",
+    Depth.WINE: "ran under Wine",
+    Depth.NATIVE: "ran natively",
+}
+ENDINGS = {
+    Ending.ALIVE: "objects alive at exit",
+    Ending.RELEASED: "objects released early",
+    Ending.SYS_EXIT: "sys.exit",
+    Ending.UNCAUGHT: "an uncaught exception",
+    Ending.DAEMON: "a daemon thread left running",
+    Ending.ABRUPT: "shutdown skipped",
+}
+
+
+def count(number: int, noun: str) -> str:
+    plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}es" if noun.endswith("s") else f"{noun}s"
+    return f"{number} {noun if number == 1 else plural}"
+
+
+def some(names: Iterable[str], most: int = 6) -> str:
+    listed = list(dict.fromkeys(names))
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+
+
+def verdict_words(result: Result) -> str:
+    return f"{result.verdict} (partial)" if result.partial else str(result.verdict)
+
+
+def depth_words(depth: Depth, gpu: bool) -> str:
+    if depth in (Depth.NONE, Depth.SCANNED):
+        return _DEPTHS[depth]
+    return f"{_DEPTHS[depth]}, {'with' if gpu else 'without'} a GPU"
+
+
+def tally(result: Result) -> str:
+    """What was found, like "1 error, 2 warnings"."""
+    errors = sum(finding.severity is Severity.ERROR for finding in result.findings)
+    waived = sum(finding.waived is not None for finding in result.findings)
+    warnings = sum(each.severity is Severity.WARNING and each.waived is None for each in result.findings)
+    parts = [count(number, noun) for number, noun in ((errors, "error"), (warnings, "warning")) if number]
+    parts += [f"{waived} waived"] if waived else []
+    parts += [f"{count(len(result.incomplete), 'thing')} not checked"] if result.incomplete else []
+    return ", ".join(parts) or "no findings"
+
+
+def extent(result: Result) -> list[str]:
+    """How much was tried, and how deep it went."""
+    scenarios = [*result.scenarios, *(each for cell in result.cells for each in cell.scenarios)]
+    runs, planned = sum(each.runs for each in scenarios), len(result.cells) + len(result.not_run)
+    parts = []
+    if planned:
+        parts.append(f"{len(result.cells)} of {count(planned, 'cell')}" if result.not_run else count(planned, "cell"))
+    if result.modules:
+        parts.append(count(len(result.modules), "module"))
+    elif result.binaries:
+        parts.append(count(len(result.binaries), "binary"))
+    if scenarios:
+        parts.append(count(len(scenarios), "scenario") + (f" in {runs} runs" if runs > len(scenarios) else ""))
+    if len(depths := {cell.depth for cell in result.cells}) > 1:
+        parts += [f"{sum(c.depth is d for c in result.cells)} {_DEPTHS[d]}" for d in reversed(Depth) if d in depths]
+        return [*parts, "with a GPU" if result.gpu else "without a GPU"]
+    return [*parts, depth_words(result.depth, result.gpu)]
+
+
+def label_of(finding: Finding) -> str:
+    return "waived" if finding.waived is not None else str(finding.severity)
+
+
+def tone_of(finding: Finding) -> Tone:
+    return Tone.BAD if finding.severity is Severity.ERROR else Tone.UNSURE
+
+
+def owner_of(culprit: Culprit) -> str:
+    return f"{culprit.distribution} {culprit.version}".strip()
+
+
+def advice_of(finding: Finding) -> list[tuple[str, str]]:
+    rows = [("today", finding.today), ("maintainers", finding.maintainers), ("waived", finding.waived or "")]
+    return [(label, text) for label, text in [*rows, ("cells", some(finding.cells))] if text]
+
+
+def peer_words(peer: Peer) -> str:
+    if peer.absent is not None:
+        return f"{peer.name} (not applicable)"
+    return f"{peer.name} {peer.install[0].partition('==')[2].partition(';')[0] if peer.install else ''}".strip()
+
+
+def scenario_name(record: ScenarioRecord) -> str:
+    return ", ".join(record.order) + (f", then unload {record.unload}" if record.unload else "")
+
+
+def scenario_tone(record: ScenarioRecord) -> Tone:
+    if record.status is Status.PASS:
+        return Tone.GOOD
+    if record.status is Status.NOT_APPLICABLE:
+        return Tone.QUIET
+    return Tone.BAD if record.status.is_fault else Tone.UNSURE
+
+
+def worst(records: Sequence[ScenarioRecord]) -> ScenarioRecord:
+    order = (Tone.BAD, Tone.UNSURE, Tone.GOOD, Tone.QUIET)
+    return min(records, key=lambda record: order.index(scenario_tone(record)))
+
+
+def scenario_outcome(record: ScenarioRecord) -> str:
+    """Why a scenario did not pass; empty if it did."""
+    if record.status is Status.PASS:
+        return ""
+    where = [f"in {record.phase}"] if record.phase else []
+    ending = [] if record.ending is Ending.ALIVE else [f"with {ENDINGS[record.ending]}"]
+    rate = [f"{record.failures} of {record.runs} runs"] if record.runs > 1 and record.failures else []
+    circumstances = ", ".join([*where, *ending, *rate])
+    return f"{record.detail} ({circumstances})" if record.detail and circumstances else record.detail or circumstances
+
+
+def control_name(control: ControlRecord) -> str:
+    return control.name + (f" beside {control.beside}" if control.beside else "")
+
+
+def control_outcome(control: ControlRecord) -> str:
+    errors = [finding for finding in control.findings if finding.severity is Severity.ERROR]
+    if control.as_stated:
+        phase = next((each.phase for each in errors if each.rule == control.expected), None)
+        return f"failed by {control.expected}" + (f" in {phase}" if phase else "")
+    if control.verdict is Verdict.FAIL:
+        seen = some(each.rule + (f" in {each.phase}" if each.phase else "") for each in errors) or "another rule"
+        return f"failed by {seen}, and not as stated ({control.expected})"
+    return f"{'passed' if control.verdict is Verdict.PASS else 'did not run'}, and should fail by {control.expected}"
