@@ -37,6 +37,14 @@ class Status(StrEnum):
         return self in (Status.EXCEPTION, Status.CRASH, Status.HANG, Status.EARLY_EXIT)
 
 
+class Sign(StrEnum):
+    """What more is known of a crash."""
+
+    BAD_FREE = "bad-free"
+    MISSING_EXPORT = "missing-export"
+    WILD_CALL = "wild-call"  # a call to an address where no code is mapped
+
+
 @dataclass(frozen=True)
 class Exercise:
     """Runs with the imported top-level names bound, and `coimport_note(key, value)` to record a string."""
@@ -112,6 +120,7 @@ class Attempt:
     phase: Phase | None = None
     module: str | None = None  # whose import or exercise was running
     detail: str = ""  # one line: the exception, the signal or the exit code
+    sign: Sign | None = None
     extension: str | None = None  # the native module that was loading
     steps: tuple[Step, ...] = ()
     timeline: tuple[Moment, ...] = ()

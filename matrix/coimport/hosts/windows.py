@@ -1,0 +1,86 @@
+"""Windows. A supervisor script starts each process, so that the same code runs natively and inside Wine."""
+
+import json
+import os
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from coimport.errors import IncompleteError
+from coimport.hosts.base import Exit, Launch, controlled
+from coimport.model.environments import Environment
+from coimport.model.scenarios import Frame, Stack
+from coimport.support.processes import Finished, run_process
+
+SUPERVISOR = Path(__file__).with_name("standalone") / "supervisor.py"
+SUPERVISOR_GRACE = 60.0
+
+_STATUS_NAMES = {
+    0x80000003: "breakpoint",
+    0xC0000005: "access violation",
+    0xC000001D: "illegal instruction",
+    0xC0000094: "integer division by zero",
+    0xC0000096: "privileged instruction",
+    0xC00000FD: "stack overflow",
+    0xC0000135: "DLL not found",
+    0xC0000139: "entry point not found",
+    0xC0000142: "DLL initialization failed",
+    0xC0000374: "heap corruption",
+    0xC0000409: "abort or fail-fast",
+    0xE06D7363: "unhandled C++ exception",
+    0x20474343: "unhandled C++ exception",
+}
+
+
+def status_name(code: int) -> str:
+    """Empty for an ordinary exit code, such as 1 or -1."""
+    if code in _STATUS_NAMES:
+        return f"{_STATUS_NAMES[code]} (0x{code:08X})"
+    return f"exception 0x{code:08X}" if code >> 28 in (0x8, 0xC, 0xE) else ""
+
+
+class WindowsHost:
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+
+    def path(self, path: Path) -> str:
+        return str(path)
+
+    def local(self, path: str) -> str:
+        return path.removeprefix("\\\\?\\").replace("\\", "/")
+
+    def run(self, launch: Launch) -> Exit:
+        return self.supervise(launch)[0]
+
+    def start_supervisor(self, request: Path, timeout: float) -> Finished:
+        return run_process(
+            [sys.executable, "-I", "-S", SUPERVISOR, request], env=controlled(os.environ), timeout=timeout
+        )
+
+    def supervise(self, launch: Launch) -> tuple[Exit, Finished]:
+        home = self.environment.interpreter.executable.parent
+        with tempfile.TemporaryDirectory(prefix="coimport-", ignore_cleanup_errors=True) as scratch:
+            request, answer = Path(scratch, "request.json"), Path(scratch, "answer.json")
+            fields = {
+                "command": launch.command,
+                "variables": dict(launch.variables),
+                # A conda Python keeps the DLLs of its own standard library in Library\bin.
+                "path": [self.path(self.environment.scripts), self.path(home / "Library" / "bin")],
+                "folder": self.path(launch.folder),
+                "timeout": launch.timeout,
+                "answer": self.path(answer),
+            }
+            request.write_text(json.dumps(fields), "ascii")
+            finished = self.start_supervisor(request, launch.timeout + SUPERVISOR_GRACE)
+            try:
+                ended = json.loads(answer.read_bytes())
+            except (OSError, ValueError) as error:
+                hint = "Run `coimport doctor`, and try again."
+                raise IncompleteError("a Windows process could not be supervised", hint, finished.tail()) from error
+        stacks = tuple(
+            Stack(tuple(Frame(library, offset=offset) for library, offset in frames), is_main=index == 0)
+            for index, frames in enumerate(ended["stacks"])
+        )
+        exit = Exit(ended["code"], output=finished.tail(), seconds=finished.seconds, stacks=stacks)
+        return replace(exit, crash=status_name(exit.code or 0)), finished

@@ -1,0 +1,72 @@
+"""The Windows host inside Wine, plus what Wine only logs: faults that it forgives, and its own gaps."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from coimport.hosts import wine
+from coimport.hosts.base import Exit, Launch, controlled
+from coimport.hosts.windows import SUPERVISOR, WindowsHost
+from coimport.support.processes import Finished, run_process
+
+_LOGGED = re.compile(
+    rb"(?:No implementation for |:heap:|unimplemented function |:import_dll Library )[^\n]*",
+)
+_WINE_LINE = re.compile(r"(?:[0-9a-f]{4}:)?(?:warn|err|fixme):\w+:")
+_MISSING_EXPORT = re.compile(r'No implementation for (.+?\.(?:dll|pyd))\.(\S+) imported from L?"(.*)"', re.IGNORECASE)
+_BAD_FREE = re.compile(r":heap:(?:unsafe_block_from_ptr|validate_used_block|validate_large_block|RtlFreeHeap).*")
+_UNIMPLEMENTED = re.compile(r"unimplemented function (\S+?\.dll)\.([^\s,]+)", re.IGNORECASE)
+_NOT_FOUND = re.compile(r":import_dll Library (\S+) .*not found")
+# Parts of Windows that some versions of Wine do not have.
+_WINDOWS_ONLY = re.compile(
+    r"(api-ms-|ext-ms-|windows\.|(bcryptprimitives|dxcore|directml|icu|icuuc|icuin|coremessaging|"
+    r"d3d12core|mfcore|mfsensorgroup|profapi|twinapi\.appcore|umpdc|winbio|wldp)\.dll)",
+    re.IGNORECASE,
+)
+
+
+class WineHost(WindowsHost):
+    def path(self, path: Path) -> str:
+        return wine.windows_path(path)
+
+    def local(self, path: str) -> str:
+        path = super().local(path)
+        return path[2:] if path[:2].upper() == "Z:" else path
+
+    def start_supervisor(self, request: Path, timeout: float) -> Finished:
+        command = wine.wine_command(self.environment.interpreter.executable, "-I", "-S", self.path(SUPERVISOR))
+        variables = controlled(wine.wine_environment())
+        return run_process([*command, self.path(request)], env=variables, timeout=timeout, watch=_LOGGED)
+
+    def run(self, launch: Launch) -> Exit:
+        variables = {**launch.variables, "WINEDEBUG": "-all,err+module,warn+module,err+heap,warn+heap"}
+        exit, finished = self.supervise(replace(launch, variables=variables))
+        logged = "\n".join(finished.matches)
+        missing = [
+            (library, symbol, self.local(importer.replace("\\\\", "\\")))
+            for library, symbol, importer in _MISSING_EXPORT.findall(logged)
+            if not _is_part_of_windows(library)
+        ]
+        own_output = [line for line in finished.output.splitlines() if not _WINE_LINE.match(line)]
+        return replace(
+            exit,
+            output=replace(finished, output="\n".join(own_output)).tail(),
+            missing_exports=tuple(dict.fromkeys(missing)),
+            bad_frees=tuple(_BAD_FREE.findall(logged)),
+            gap=_gap(logged),
+        )
+
+
+def _is_part_of_windows(library: str) -> bool:
+    name = library.lower()
+    if name.startswith(("msvcp140", "vcruntime140", "concrt140", "vcomp140")):  # redistributable, and often bundled
+        return False
+    system = Path(wine.wine_environment()["WINEPREFIX"], "drive_c", "windows", "system32")
+    return bool(_WINDOWS_ONLY.match(name)) or (system / name).exists()
+
+
+def _gap(logged: str) -> str:
+    for library, symbol in _UNIMPLEMENTED.findall(logged):
+        if _is_part_of_windows(library):
+            return f"Wine does not implement {symbol} in {library}"
+    return next((f"Wine has no {name}" for name in _NOT_FOUND.findall(logged) if _WINDOWS_ONLY.match(name)), "")

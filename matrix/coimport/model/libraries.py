@@ -1,0 +1,28 @@
+"""Tells the libraries that wheels bring from those of the system and the interpreter."""
+
+import re
+
+_INTERPRETER = re.compile(r"(lib)?python[\d.]*t?(\.so.*|\.dylib|\.dll|\.exe)?", re.IGNORECASE)
+_RUNTIME = re.compile(
+    r"(libc|libm|libdl|libpthread|libgcc_s(_seh)?|libstdc\+\+|libc\+\+(abi)?|libwinpthread|libffi|ld-linux[\w-]*|"
+    r"linux-vdso|ntdll|kernel32|kernelbase|ucrtbase|msvcrt|vcruntime140(_1)?|msvcp140(_\w+)?)[.-]",
+    re.IGNORECASE,
+)
+
+
+def file_name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def is_system_library(path: str) -> bool:
+    """Libraries that wheels installed are named relative to site-packages."""
+    return not path or path.startswith(("/", "./", "linux-vdso")) or path[1:2] == ":"
+
+
+def is_interpreter(path: str) -> bool:
+    return bool(_INTERPRETER.fullmatch(file_name(path)))
+
+
+def is_runtime(path: str) -> bool:
+    """C and C++ runtimes, wherever they came from. They are on every stack, so being on one proves nothing."""
+    return bool(_RUNTIME.match(file_name(path))) or is_interpreter(path)

@@ -1,0 +1,1 @@
+"""Runs a scenario in a fresh process and reads back what happened."""

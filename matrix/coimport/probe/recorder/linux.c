@@ -1,0 +1,173 @@
+// Preloaded into the interpreter under test. Records what Python cannot: native teardown, and the stack of a crash
+// or a hang. It needs nothing but libc, and does nothing until the probe calls coimport_start.
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <fcntl.h>
+#include <link.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define STACK_REQUEST 57  // a real-time signal; hosts/posix.py sends it
+#define MAX_FRAMES 96
+
+typedef void (*Destructor)(void *, int);
+struct Registered {
+    Destructor destroy;
+    void *object;
+    const char *library;
+};
+
+static char log_path[4096];
+static pid_t recorded_process;
+static int crashing;
+static const char *volatile tearing_down;
+
+static int recording(void) { return recorded_process == getpid(); }
+
+// Opened for each record, because a package may close every descriptor.
+static int open_log(void) { return open(log_path, O_WRONLY | O_APPEND | O_CLOEXEC); }
+
+static void record(const char *kind, const char *text) {
+    char line[4200];
+    size_t kind_size = strlen(kind), text_size = strnlen(text, 4096);
+    memcpy(line, kind, kind_size);
+    memcpy(line + kind_size, text, text_size);
+    line[kind_size + text_size] = '\n';
+    int log = open_log();
+    (void)!write(log, line, kind_size + text_size + 1);
+    close(log);
+}
+
+// Otherwise the main thread could exit 0 while another thread's crash is still being written down.
+static void wait_for_crash(void) {
+    while (__atomic_load_n(&crashing, __ATOMIC_SEQ_CST)) pause();
+}
+
+static void record_stack(void) {
+    int is_main = syscall(SYS_gettid) == recorded_process;
+    if (is_main && tearing_down) record("!inside ", tearing_down);
+    record("!stack ", is_main ? "main" : "other");
+    void *frames[MAX_FRAMES];
+    int count = backtrace(frames, MAX_FRAMES), log = open_log();
+    backtrace_symbols_fd(frames, count, log);
+    close(log);
+    record("!end", "");
+}
+
+static void record_libraries(void) {
+    struct link_map *library = dlopen(NULL, RTLD_LAZY | RTLD_NOLOAD);
+    for (; library; library = library->l_next) record("!library ", library->l_name);
+}
+
+// The unwinder cannot start from unmapped code, so after a wild call it starts from the caller.
+static void step_out_of_wild_call(void *address, mcontext_t *machine) {
+#if defined(__x86_64__)
+    if (machine->gregs[REG_RIP] != (greg_t)address) return;
+    machine->gregs[REG_RIP] = *(greg_t *)machine->gregs[REG_RSP] - 1;
+    machine->gregs[REG_RSP] += 8;
+#else
+    if (machine->pc != (unsigned long)address) return;
+    machine->pc = machine->regs[30] - 4;
+#endif
+    record("!wild-call", "");
+}
+
+static void on_crash(int number, siginfo_t *info, void *context) {
+    if (recording()) {
+        if (__atomic_exchange_n(&crashing, 1, __ATOMIC_SEQ_CST)) wait_for_crash();
+        char digits[] = {'0' + number / 10, '0' + number % 10, 0};
+        record("!signal ", digits);
+        signal(SIGALRM, SIG_DFL);
+        alarm(5);  // the crashed thread may hold a lock that the unwinder needs
+        if (number == SIGSEGV && info->si_code > 0) {
+            step_out_of_wild_call(info->si_addr, &((ucontext_t *)context)->uc_mcontext);
+        }
+        record_stack();
+        record_libraries();
+    }
+    signal(number, SIG_DFL);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    raise(number);
+}
+
+static void on_stack_request(int number) {
+    (void)number;
+    record_stack();
+    for (;;) pause();  // returning could end the very wait that is being reported
+}
+
+static void run_registered(void *pointer, int status) {
+    static const char *last;
+    struct Registered *entry = pointer;
+    const char *outer = tearing_down;
+    if (recording() && (!last || strcmp(last, entry->library))) record("!teardown ", last = entry->library);
+    tearing_down = entry->library;
+    entry->destroy(entry->object, status);
+    tearing_down = outer;
+}
+
+struct Search {
+    ElfW(Addr) address;
+    const char *library;
+};
+
+static int match_library(struct dl_phdr_info *info, size_t size, void *pointer) {
+    (void)size;
+    struct Search *search = pointer;
+    for (int index = 0; index < info->dlpi_phnum; index++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[index];
+        if (segment->p_type == PT_LOAD && search->address - info->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
+            search->library = info->dlpi_name;
+            return 1;
+        }
+    }
+    return 0;
+}
+
+// Wraps each static destructor, in place, so that its library is known even when a tail call hides it from the stack.
+EXPORT int __cxa_atexit(Destructor destroy, void *object, void *owner) {
+    static int (*real)(Destructor, void *, void *);
+    if (!real) real = dlsym(RTLD_NEXT, "__cxa_atexit");
+    struct Search search = {(ElfW(Addr))(owner ? owner : (void *)destroy), NULL};
+    if (recorded_process) dl_iterate_phdr(match_library, &search);
+    struct Registered *entry = search.library ? malloc(sizeof *entry + strlen(search.library) + 1) : NULL;
+    if (!entry) return real(destroy, object, owner);
+    *entry = (struct Registered){destroy, object, strcpy((char *)(entry + 1), search.library)};
+    return real(run_registered, entry, owner);
+}
+
+EXPORT void coimport_start(const char *path) {
+    static char spare_stack[256 * 1024];
+    strncpy(log_path, path, sizeof log_path - 1);
+    recorded_process = getpid();
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
+    const int fatal[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP};
+    struct sigaction action = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    for (size_t index = 0; index < sizeof fatal / sizeof *fatal; index++) sigaction(fatal[index], &action, NULL);
+    signal(STACK_REQUEST, on_stack_request);
+}
+
+// The first backtrace loads libgcc_s. That is unsafe after heap damage, and before the imports it could hide a clash.
+EXPORT void coimport_imported(void) {
+    void *frame;
+    backtrace(&frame, 1);
+}
+
+EXPORT void coimport_finalized(void) {
+    if (recording()) record("!finalized", "");
+}
+
+__attribute__((destructor)) static void before_exit(void) {
+    if (recording()) wait_for_crash();
+}
