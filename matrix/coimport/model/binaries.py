@@ -38,6 +38,7 @@ class Binary:
     toolset: tuple[int, ...] | None = None  # the MSVC linker's version, like (14, 44)
     file_version: tuple[int, ...] | None = None  # from a PE version resource
     delay_loaded: tuple[str, ...] = ()  # the part of `needed` that is loaded on first use, or may be absent
+    loaded_globally: bool = False  # its package's start-up code seems to load it with RTLD_GLOBAL
     digest: str = ""  # as in Distribution.files
     symbols: Symbols = field(default=Symbols(), repr=False, compare=False, metadata={"saved": False})
 
@@ -57,7 +58,7 @@ class Distribution:
     files: Mapping[str, str] = field(default_factory=dict)  # installed path -> content digest, "" if unknown
     requires: tuple[str, ...] = ()  # normalized names, whatever their markers, without those of extras
     platform: Platform | None = None  # from a wheel's tag
-    loads_globally: bool = False  # its start-up code mentions RTLD_GLOBAL
+    stubs: tuple[str, ...] = ()  # the __init__.py files that are empty or only declare a namespace
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,15 @@ from coimport.scan import paths
 from coimport.scan.facts import read_member
 from coimport.scan.formats.source import Source
 from coimport.scan.metadata import Metadata
+from coimport.scan.startup_code import MAX_CODE_BYTES, is_stub, loads_globally
 
 MAX_THREADS = 4  # each may hold about 30 MiB
 
 
 class FileFacts(NamedTuple):
     binary: Binary | None = None
-    loads_globally: bool = False
+    stub: str = ""  # the file's path, if it is one
+    global_loader: str = ""  # the file's code, if it mentions RTLD_GLOBAL
     gap: Gap | None = None
 
 
@@ -26,9 +28,11 @@ def is_worth_reading(path: str) -> bool:
 
 
 def read_file(source: Source, path: str, platform: Platform | None) -> FileFacts:
-    if paths.is_startup_code(path):
-        return FileFacts(loads_globally=any(b"RTLD_GLOBAL" in chunk for chunk in source.chunks()))
-    return FileFacts(read_member(source, path, platform))
+    if not paths.is_startup_code(path):
+        return FileFacts(read_member(source, path, platform))
+    code = source.read(0, min(source.size, MAX_CODE_BYTES), "the code").decode("utf-8-sig", "replace")
+    stub = path.endswith("/__init__.py") and is_stub(code)
+    return FileFacts(stub=path if stub else "", global_loader=code if "RTLD_GLOBAL" in code else "")
 
 
 def inventory_of(
@@ -36,13 +40,21 @@ def inventory_of(
 ) -> Inventory:
     """Libraries for another system than `platform` are left out, unless the distribution has only those."""
     name, version, requires = metadata
-    found = [each.binary for each in facts if each.binary]
-    native = [binary for binary in found if binary.platform is platform] or found
+    loaders = [each.global_loader for each in facts if each.global_loader]
+    found = [
+        dataclasses.replace(
+            binary,
+            distribution=name,
+            version=version,
+            digest=files[binary.path],
+            loaded_globally=any(loads_globally(code, binary) for code in loaders),
+        )
+        for each in facts
+        if (binary := each.binary)
+    ]
     return Inventory(
-        (Distribution(name, version, files, requires, platform, any(each.loads_globally for each in facts)),),
-        tuple(
-            dataclasses.replace(each, distribution=name, version=version, digest=files[each.path]) for each in native
-        ),
+        (Distribution(name, version, files, requires, platform, tuple(each.stub for each in facts if each.stub)),),
+        tuple([binary for binary in found if binary.platform is platform] or found),
         tuple(each.gap for each in facts if each.gap),
     )
 

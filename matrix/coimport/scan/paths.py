@@ -29,9 +29,8 @@ def may_be_binary(path: str) -> bool:
 
 
 def is_startup_code(path: str) -> bool:
-    """The Python files near a package's top, where it sets up the loading of its libraries."""
-    depth = path.count("/")
-    return path.endswith(".py") and (depth <= 1 or (depth == 2 and path.endswith("/__init__.py")))
+    """The Python files in which a package may set up the loading of its libraries."""
+    return path.endswith("/__init__.py") or (path.endswith(".py") and path.count("/") <= 1)
 
 
 def import_name(path: str) -> str | None:

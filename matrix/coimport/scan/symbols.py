@@ -1,5 +1,6 @@
 """Pure questions about what binaries export and need."""
 
+import functools
 import re
 from collections.abc import Iterable
 
@@ -12,32 +13,37 @@ _STANDARD = re.compile(
 )
 # Code that only the runtime's own archive defines. No header instantiates it.
 _RUNTIME_CORE = re.compile(
-    r"^(?:__cxa_throw|__gxx_personality_v0|_ZNSt(?:3__1)?(?:6localeC[12]E|8ios_base4InitC[12]E|13random_device).*)$",
-    re.MULTILINE,
+    r"\n(__cxa_throw|__gxx_personality_v0|_ZNSt(?:6localeC[12]|8ios_base4InitC|13random_device\d+_M_).*)(?=\n)"
 )
 _RUNTIME_NAME = re.compile(r"lib(?:stdc\+\+|c\+\+|c\+\+abi)(?:\.|-6\.dll)")
 
 
-def split(names: str) -> set[str]:
-    return set(names.split("\n")) - {""}
+@functools.lru_cache(maxsize=32)
+def split(names: str) -> frozenset[str]:
+    return frozenset(names.split("\n") if names else ())
 
 
 def has_name(names: str, name: str) -> bool:
     return f"\n{name}\n" in names or names.startswith(f"{name}\n") or names.endswith(f"\n{name}") or names == name
 
 
-def exports(binary: Binary) -> set[str]:
+def exports(binary: Binary) -> frozenset[str]:
     return split(binary.symbols.exports)
 
 
-def unique_exports(binary: Binary) -> set[str]:
+def strong_exports(binary: Binary) -> frozenset[str]:
+    """Its own functions and data, as opposed to what headers put into every user."""
+    return exports(binary) - split(binary.symbols.weak) - unique_exports(binary)
+
+
+def unique_exports(binary: Binary) -> frozenset[str]:
     """GNU_UNIQUE symbols: the first library to define one gives it to the whole process."""
     return split(binary.symbols.unique)
 
 
-def imports(binary: Binary) -> set[str]:
+def imports(binary: Binary) -> frozenset[str]:
     """The symbols without which it does not load."""
-    return split("\n".join(binary.symbols.imports.values()))
+    return split("\n".join(filter(None, binary.symbols.imports.values())))
 
 
 def is_cxx_runtime_symbol(name: str) -> bool:
@@ -51,9 +57,8 @@ def is_cxx_runtime(binary: Binary) -> bool:
 
 def exports_cxx_runtime(binary: Binary) -> bool:
     """Whether it exports a linked-in copy of the C++ runtime, or a part of one. Template instances do not count."""
-    names = binary.symbols.exports
-    likely = "_ZNSt" in names or "__cxa_throw" in names
-    return likely and not is_cxx_runtime(binary) and bool(_RUNTIME_CORE.search(names))
+    weak = split(binary.symbols.weak) if (found := _RUNTIME_CORE.findall(f"\n{binary.symbols.exports}\n")) else ()
+    return any(name not in weak for name in found) and not is_cxx_runtime(binary)
 
 
 def lacking_symbols(
@@ -68,14 +73,14 @@ def lacking_symbols(
     if copy.symbols.reexports:
         return ()
     wanted = {name for name in split(user.symbols.imports.get(library, "")) if not name.startswith("#")}
-    versions: set[str] = set()
+    versions: frozenset[str] = frozenset()
     if user.platform is Platform.LINUX:
         if intended:
             untied = split(user.symbols.imports.get("", "")) & exports(intended)
             wanted |= {name for name in untied if not is_cxx_runtime_symbol(name)}  # libstdc++ may have those too
         if copy.symbols.versions:  # the loader only warns about a library that has no versions at all
             versions = split(user.symbols.needed_versions.get(library, "")) - split(copy.symbols.versions)
-    lacking = wanted - exports(copy) if wanted else wanted
+    lacking = wanted - exports(copy)
     if user.platform is Platform.LINUX:
         for other in others:
             if lacking and other.library_name != library:
