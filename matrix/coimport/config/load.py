@@ -12,7 +12,7 @@ from coimport.config.parse import parse_config
 from coimport.errors import UsageError
 from coimport.model.config import Config, Project
 
-__all__ = ["Project", "load_project"]
+__all__ = ["OWN_FILE", "PYPROJECT", "Project", "is_configured", "load_project"]
 
 PYPROJECT = "pyproject.toml"
 OWN_FILE = "coimport.toml"
@@ -41,6 +41,16 @@ def load_project(start: Path, *, required: bool = True) -> Project:
         listed = "".join(f"\n  {problem}" for problem in problems)
         raise UsageError(f"{file} has {count}:{listed}", "Every key is described in docs/reference/config.md.")
     return Project(root, file, config, frozenset(table))
+
+
+def is_configured(root: Path) -> bool:
+    """Whether this very folder has a config, right or wrong."""
+    if (root / OWN_FILE).is_file():
+        return True
+    try:
+        return dig(read_toml(root / PYPROJECT), "tool", "coimport") is not None
+    except UsageError:
+        return False
 
 
 def _nearest_project(start: Path) -> Path:

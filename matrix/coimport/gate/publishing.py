@@ -17,6 +17,7 @@ _PUBLIC_PLATFORM = re.compile(
     r"|macosx_(10_\d+|(1[1-9]|[2-9]\d)_0)_\w+|(ios|android|pyodide|pyemscripten)_\w+"
 )
 _LARGEST_METADATA = 4 * 2**20
+_PRIVATE = "it has a `Private ::` classifier"
 
 
 def unpublishable(wheel: Path) -> Finding | None:
@@ -32,6 +33,10 @@ def unpublishable(wheel: Path) -> Finding | None:
         maintainers="; ".join(reasons.values()),
         reproduce="coimport gate coimport-out --publishable",
     )
+
+
+def is_private(file: Path) -> bool:
+    return _PRIVATE in dict(_refusals(file))
 
 
 def _refusals(file: Path) -> Iterator[tuple[str, str]]:
@@ -53,7 +58,7 @@ def _refusals(file: Path) -> Iterator[tuple[str, str]]:
     if version.local:
         yield f"its version has the local part +{version.local}", "build from a clean, tagged commit"
     if any(str(classifier).startswith("Private ::") for classifier in classifiers):
-        yield "it has a `Private ::` classifier", "remove the classifier if it is meant to be public"
+        yield _PRIVATE, "remove the classifier if it is meant to be public"
 
 
 def _metadata(file: Path) -> bytes:

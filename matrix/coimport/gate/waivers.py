@@ -15,6 +15,11 @@ def apply_waivers(findings: Iterable[Finding], waivers: Sequence[Waiver]) -> tup
     return tuple(_waived(finding, waivers) for finding in findings)
 
 
+def without_waiver(finding: Finding) -> Finding:
+    """A finding whose waiver no longer holds counts as an error, since its first severity is not kept."""
+    return finding if finding.waived is None else replace(finding, severity=Severity.ERROR, waived=None)
+
+
 def unused_waivers(findings: Iterable[Finding], waivers: Sequence[Waiver]) -> list[Finding]:
     findings = tuple(findings)
     return [

@@ -11,8 +11,10 @@ from coimport.model.results import SCHEMA
 from coimport.model.targets import Target
 from coimport.plan.absences import require_each_peer_somewhere
 from coimport.plan.locking import lock_peers
+from coimport.plan.recent import lock_file, recall
 from coimport.plan.staleness import config_digest
 from coimport.plan.wanted import wanted_cells, with_declaration
+from coimport.support.files import write_json
 from coimport.support.parallel import parallel_map
 from coimport.support.progress import announce
 
@@ -24,10 +26,20 @@ def draft_plan(project: Project) -> Plan:
     return _checked(project, wanted_cells(project))
 
 
-def lock_plan(project: Project) -> Plan:
-    cells = draft_plan(project).cells
+def lock_plan(project: Project, *, fresh: bool = False) -> Plan:
+    """Unless `fresh`, a lock from the last half hour with the same config and index settings serves again."""
+    draft, dependencies = draft_plan(project), _dependencies(project)
+    file = lock_file(draft, dependencies)
+    if file and not fresh and (plan := recall(file, project)):
+        return plan
+    plan = _lock(project, draft.cells, dependencies)
+    if file:
+        write_json(file, plan)
+    return plan
+
+
+def _lock(project: Project, cells: Sequence[Cell], dependencies: Sequence[str]) -> Plan:
     wanted = {cell.target: cell.peers for cell in cells}
-    dependencies = _dependencies(project)
     announce("choosing the peers' versions")
 
     def lock(target: Target) -> tuple[Peer, ...]:

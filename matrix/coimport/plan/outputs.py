@@ -12,9 +12,7 @@ _TOP_FOLDER = re.compile(r"dist|wheelhouse|_skbuild|build/(lib|temp|bdist)\b[^/]
 _BY_PRODUCT = re.compile(r".*\.(whl|pyc|log|swp)|\.[0-9a-f]{32}\.part|\.DS_Store|\.coverage|nohup\.out|\.git")
 _RUN_FOLDERS = {"evidence", "wheels", "test-wheels", "artifacts"}
 _REPORT_SUFFIXES = {".json", ".html", ".xml", ".md"}
-_REPORT_MARK = re.compile(
-    rb'<meta name="generator" content="coimport|<testsuites name="coimport|\A#+ coimport \w+: (pass|fail|incomplete)'
-)
+_REPORT_MARK = re.compile(rb'<title>coimport \w+: |<testsuites name="coimport"|\A## coimport \w+: ')
 _LARGEST_RESULT = 256 * 2**20
 
 

@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     project = load_project(arguments.config)
     with showing_progress():
-        plan = lock_plan(project) if arguments.lock else draft_plan(project)
+        plan = lock_plan(project, fresh=True) if arguments.lock else draft_plan(project)
     for path in filter(None, (arguments.lock, arguments.json)):
         write_json(path, plan)
     if not arguments.github:

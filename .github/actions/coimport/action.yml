@@ -1,0 +1,25 @@
+name: coimport
+description: Run one coimport command, at the version of this action, with annotations and a job summary
+
+inputs:
+  args:
+    description: The command and its arguments, quoted as for a POSIX shell, such as `check -r requirements.txt`
+    required: true
+  working-directory:
+    description: Where to run it
+    default: .
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.13"
+        update-environment: false
+    - shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      run: '"$PYTHON" "$GITHUB_ACTION_PATH/run.py"'
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+        COIMPORT_ARGS: ${{ inputs.args }}

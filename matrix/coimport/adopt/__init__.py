@@ -1,0 +1,1 @@
+"""Adds coimport to a project."""

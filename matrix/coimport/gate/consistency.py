@@ -1,0 +1,52 @@
+"""Whether a cell's stored verdict follows from the rest of its evidence."""
+
+from collections.abc import Iterator
+
+from coimport.gate.objections import Objection, inconsistent
+from coimport.model.findings import Gap, Verdict, verdict_of
+from coimport.model.plans import Cell
+from coimport.model.results import Evidence, Promise
+from coimport.model.scenarios import ScenarioRecord, Status
+from coimport.model.targets import Depth
+
+_RUN_AGAIN = "Run the cell again."
+
+
+def consistency_objections(evidence: Evidence, cell: Cell) -> Iterator[Objection]:
+    derived = verdict_of(evidence.findings, evidence.incomplete)
+    if derived is not evidence.verdict:
+        yield inconsistent(f"The evidence says {evidence.verdict}, but its own findings make it {derived}.")
+    if derived is not Verdict.PASS:
+        return
+    if evidence.peers != cell.peers:
+        yield inconsistent("The evidence lists other peers or versions than the plan has for its cell.")
+    if any(record.outcome is Promise.BROKEN for record in evidence.contracts) and not evidence.findings:
+        yield inconsistent("The evidence has a broken contract, and no finding for it.")
+    if evidence.depth is Depth.NONE:
+        yield Gap("the evidence is empty: nothing was built or run", _RUN_AGAIN)
+    elif evidence.depth is not Depth.SCANNED:
+        yield from _scenario_objections(evidence, cell)
+
+
+def _scenario_objections(evidence: Evidence, cell: Cell) -> Iterator[Objection]:
+    if not any(record.runs > 0 and record.status is Status.PASS for record in evidence.scenarios):
+        yield Gap("the evidence is empty: it holds no scenario that passed", _RUN_AGAIN)
+        return
+    for record in evidence.scenarios:
+        failed = record.failures > 0 or record.status not in (Status.PASS, Status.NOT_APPLICABLE)
+        if failed and not _accounted_for(record, evidence):
+            order = ", ".join(record.order)
+            yield inconsistent(f"The evidence says pass, but `import {order}` failed and no finding accounts for it.")
+            break
+    together = {module for record in evidence.scenarios if len(record.order) > 1 for module in record.order}
+    for peer in cell.peers:
+        if not peer.absent and peer.modules and not together.intersection(peer.modules):
+            yield Gap(f"no scenario imported {peer.name} beside another module", _RUN_AGAIN)
+
+
+def _accounted_for(record: ScenarioRecord, evidence: Evidence) -> bool:
+    """In a passing cell, a scenario may fail by a waived finding or by a peer's own fault."""
+    return any(
+        finding.order is not None and (finding.waived is not None or set(finding.order) <= set(record.order))
+        for finding in evidence.findings
+    )

@@ -1,0 +1,67 @@
+"""Whether the files in the folder are exactly those that the evidence names."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from coimport.gate.folder import ARTIFACTS, TEST_WHEELS, WHEELS
+from coimport.gate.objections import Objection, inconsistent, wrong
+from coimport.model.findings import Gap
+from coimport.model.plans import Cell
+from coimport.model.results import Evidence
+from coimport.plan.pins import wheel_fits
+
+
+def wheel_folder(cell: Cell) -> str:
+    return WHEELS if cell.build.is_release else f"{TEST_WHEELS}/{cell.build.id}"
+
+
+def named_files(evidence: Evidence, cell: Cell) -> dict[str, str]:
+    wheels = {f"{wheel_folder(cell)}/{wheel.file}": wheel.sha256 for wheel in evidence.wheels}
+    return wheels | {f"{ARTIFACTS}/{name}": sha256 for name, sha256 in evidence.artifacts.items()}
+
+
+def file_objections(evidence: Evidence, cell: Cell, files: Mapping[str, str], subjects: int) -> Iterator[Objection]:
+    """For a cell that passed. One that did not has no wheel to show."""
+    if (count := len({wheel.file for wheel in evidence.wheels})) < subjects:
+        yield Gap(f"the evidence covers {count} of the project's {subjects} wheels", "Run the cell again.")
+    for wheel in evidence.wheels:
+        if not _fits(wheel.file, cell):
+            yield inconsistent(f"The evidence names {wheel.file}, which is no wheel for {cell.target}.")
+    for path, tested in named_files(evidence, cell).items():
+        if path not in files:
+            yield Gap(f"{path} is missing", "Copy it from the run that tested it, or run the cell again.")
+        elif not tested or files[path] != tested:
+            message = f"{path} has changed since it was tested: its SHA-256 is {files[path][:12]}, not {tested[:12]}."
+            yield wrong("changed-wheel", message, "run the cell again, and leave the file as it comes out", path)
+    for path in sorted(files.keys() - named_files(evidence, cell).keys()):
+        if path.startswith(f"{ARTIFACTS}/") and evidence.artifacts:
+            yield _untested(path)
+
+
+def stray_objections(
+    files: Collection[str], evidence: Sequence[tuple[Evidence, Cell]], lacking: Sequence[Cell]
+) -> Iterator[Objection]:
+    """`lacking` are the cells without evidence. A file that may be theirs is not known to be wrong."""
+    named = {path for found, cell in evidence for path in named_files(found, cell)}
+    for path in sorted(set(files) - named):
+        folder, _, name = path.rpartition("/")
+        if any(folder == wheel_folder(cell) and _fits(name, cell) for cell in lacking) or (
+            folder == ARTIFACTS and not evidence
+        ):
+            yield Gap(f"{path} has no evidence", "Add its cell's evidence, or run that cell again.")
+        else:
+            yield _untested(path)
+    if any(found.artifacts for found, _ in evidence):
+        for _, cell in (pair for pair in evidence if not pair[0].artifacts):
+            yield Gap("the cell ran without the release's artifacts", "Give every run `--artifact`.", cell=cell.id)
+
+
+def _untested(path: str) -> Objection:
+    message = f"{path} is untested: no planned cell's evidence names it."
+    return wrong("untested-wheel", message, "remove it, or run into an empty folder", path)
+
+
+def _fits(name: str, cell: Cell) -> bool:
+    try:
+        return wheel_fits(name, cell.target)
+    except ValueError:
+        return False

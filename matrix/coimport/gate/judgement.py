@@ -1,0 +1,116 @@
+"""The gate's decision, as a pure function of what was read."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from coimport.gate.consistency import consistency_objections
+from coimport.gate.contents import file_objections, stray_objections
+from coimport.gate.controls import control_objections
+from coimport.gate.folder import Folder
+from coimport.gate.objections import Objection, inconsistent, wrong
+from coimport.gate.origin import origin_objections
+from coimport.gate.policy import policy_objections, publishing_objections, rank
+from coimport.gate.waivers import apply_waivers, unused_waivers, without_waiver
+from coimport.model.config import Config
+from coimport.model.findings import Finding, Gap, Verdict, ranked, verdict_of
+from coimport.model.plans import Cell, Plan
+from coimport.model.results import Evidence, NotRun, Result, Source
+from coimport.model.targets import Depth
+from coimport.plan.absences import judge_absences
+from coimport.plan.files import plan_digest
+
+
+@dataclass(frozen=True)
+class Release:
+    """What the evidence is held against."""
+
+    config: Config
+    plan: Plan
+    source: Source
+    stale: tuple[str, ...] = ()  # how the plan differs from the config
+    edited: tuple[str, ...] = ()  # uncommitted files
+    publishable: bool = False
+
+
+def judge(folder: Folder, release: Release) -> Result:
+    planned = {cell.id: cell for cell in release.plan.cells}
+    stored = [(found, planned[found.cell]) for found in folder.evidence.values() if found.cell in planned]
+    lacking = [cell for cell in planned.values() if all(found.cell != cell.id for found, _ in stored)]
+    cells = [_judge_cell(cell, folder, release) for cell in planned.values() if cell not in lacking]
+    findings = [replace(finding, cells=(cell.cell,)) for cell in cells for finding in cell.findings]
+    objections: list[Objection] = [
+        *(_stale(reason) for reason in release.stale),
+        *_unplaced_evidence(folder, release, lacking),
+        *findings,
+        *(replace(gap, cell=cell.cell) for cell in cells for gap in cell.incomplete),
+        *stray_objections(folder.files, stored, lacking),
+        *publishing_objections(folder, release.publishable),
+        *(() if lacking else unused_waivers([*findings, *folder.refusals.values()], release.config.waivers)),
+    ]
+    return Result(
+        "gate",
+        findings=ranked(_merged(each for each in objections if isinstance(each, Finding))),
+        incomplete=tuple(each for each in objections if isinstance(each, Gap)),
+        depth=min((cell.depth for cell in cells), key=rank, default=Depth.NONE),
+        gpu=any(cell.gpu for cell in cells),
+        partial=bool(lacking),
+        cells=tuple(cells),
+        not_run=tuple(NotRun(cell.id, "evidence") for cell in lacking),
+        wheels=tuple(dict.fromkeys(wheel for cell in cells for wheel in cell.wheels)),
+    )
+
+
+def _stale(reason: str) -> Finding:
+    return wrong("stale-plan", f"plan.json does not fit the config: {reason}.", "lock the plan and run again")
+
+
+def _unplaced_evidence(folder: Folder, release: Release, lacking: Sequence[Cell]) -> Iterator[Objection]:
+    for path, fault in folder.unreadable.items():
+        yield Gap(f"{path} {fault}", "Copy it again from the run that made it, or run that cell again.")
+    for path, found in folder.evidence.items():
+        if all(cell.id != found.cell for cell in release.plan.cells):
+            message = f"{path} is for {found.cell}, which is not in the plan."
+            yield wrong("foreign-evidence", message, "run into an empty folder")
+    for cell in lacking:
+        if f"evidence/{cell.id}.json" not in folder.unreadable:
+            hint = f"Run `coimport run --cell {cell.id}` with this plan, and copy its folder into this one."
+            yield Gap("the run is partial: this cell's evidence is missing", hint, cell=cell.id)
+
+
+def _judge_cell(cell: Cell, folder: Folder, release: Release) -> Evidence:
+    """The cell's evidence with the gate's objections added, so that a report's grid shows what the gate decided."""
+    copies = {path: found for path, found in folder.evidence.items() if found.cell == cell.id}
+    objections = [each for found in copies.values() for each in _objections(found, cell, folder, release)]
+    first, *others = copies.values()
+    if any((other.verdict, other.wheels) != (first.verdict, first.wheels) for other in others):
+        listed = ", ".join(f"{path} ({found.verdict})" for path, found in copies.items())
+        objections.insert(0, inconsistent(f"The cell's evidence is duplicated with another result: {listed}."))
+    findings = ranked(_merged(each for each in objections if isinstance(each, Finding)))
+    gaps = tuple(dict.fromkeys(replace(each, cell=cell.id) for each in objections if isinstance(each, Gap)))
+    return replace(first, findings=findings, incomplete=gaps, verdict=verdict_of(findings, gaps))
+
+
+def _objections(evidence: Evidence, cell: Cell, folder: Folder, release: Release) -> Iterator[Objection]:
+    config = release.config
+    yield from origin_objections(evidence, plan_digest(release.plan), release.source, release.edited)
+    yield from consistency_objections(evidence, cell)
+    # The gate reads the wheels itself, and only the config's waivers count, whatever the evidence says.
+    own = (without_waiver(finding) for finding in evidence.findings if finding.rule != "unpublishable-wheel")
+    yield from apply_waivers(own, config.waivers)
+    yield from evidence.incomplete
+    if verdict_of(evidence.findings, evidence.incomplete) is not Verdict.PASS:
+        return
+    yield from judge_absences(cell)[1]
+    if evidence.depth is not Depth.SCANNED:
+        yield from control_objections(evidence.controls, cell, config.controls)
+    yield from file_objections(evidence, cell, folder.files, len(config.subjects))
+    if cell.build.is_release:
+        yield from policy_objections(evidence, config.policy)
+
+
+def _merged(findings: Iterable[Finding]) -> list[Finding]:
+    merged: dict[object, Finding] = {}
+    for finding in findings:
+        first = merged.setdefault(key := (finding.rule, finding.severity, finding.message), finding)
+        merged[key] = replace(first, cells=tuple(dict.fromkeys(first.cells + finding.cells)))
+    return list(merged.values())
