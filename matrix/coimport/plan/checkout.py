@@ -23,7 +23,7 @@ class Checkout:
 
 def read_checkout(root: Path) -> Checkout | None:
     """None if git is missing or refuses, or has no commit that holds a file of this folder."""
-    top_line, commit = _git(root, "rev-parse", "--show-toplevel"), _git(root, "rev-parse", "--verify", "HEAD")
+    top_line, commit = ask_git(root, "rev-parse", "--show-toplevel"), ask_git(root, "rev-parse", "--verify", "HEAD")
     if not top_line or not commit:
         return None
     top = Path(top_line.rstrip("\n")).resolve()
@@ -38,18 +38,20 @@ def read_checkout(root: Path) -> Checkout | None:
         return None
     status = _records(top, "status", "--porcelain", "--no-renames", "--untracked-files=no", "--ignore-submodules=none")
     changed = {top / record[3:] for record in status}
-    changed |= {path for path in hidden if (_git(top, "hash-object", "--", str(path)) or "").strip() != tracked[path]}
+    changed |= {
+        path for path in hidden if (ask_git(top, "hash-object", "--", str(path)) or "").strip() != tracked[path]
+    }
     untracked = (root / name for name in _records(root, "ls-files", "--others", "--exclude-standard"))
     return Checkout(top, commit.strip(), tracked, frozenset(changed), frozenset(untracked))
 
 
 def _records(folder: Path, *arguments: str) -> list[str]:
-    if (output := _git(folder, *arguments, "-z")) is None:
+    if (output := ask_git(folder, *arguments, "-z")) is None:
         raise IncompleteError(f"`git {arguments[0]}` failed in {folder}", "Run `git status` there to see why.")
     return output.split("\0")[:-1]
 
 
-def _git(folder: Path, *arguments: str) -> str | None:
+def ask_git(folder: Path, *arguments: str) -> str | None:
     # Not run_process, which keeps only the end of the output and mixes warnings into it.
     environment = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
     try:

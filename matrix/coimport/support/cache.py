@@ -31,17 +31,24 @@ def folder(kind: str) -> Path:
     return path
 
 
-def entry(kind: str, key: str, fill: Callable[[Path], object], *, volatile: tuple[str, ...] = ()) -> Path:
+def entry(
+    kind: str,
+    key: str,
+    fill: Callable[[Path], object],
+    *,
+    volatile: tuple[str, ...] = (),
+    is_current: Callable[[Path], bool] | None = None,
+) -> Path:
     """The folder for `key`, made by `fill` unless a whole one is there.
 
     It is filled in place, since environments cannot be moved, and sealed last. Files and folders named in `volatile`
-    may change afterwards.
+    may change afterwards. `is_current` can reject a whole folder, for what the key could not know beforehand.
     """
     from filelock import FileLock
 
     path = folder(kind) / key[:40]
     with FileLock(f"{path}.lock"):
-        if is_intact(path):
+        if is_intact(path) and (is_current is None or is_current(path)):
             os.utime(path / SEAL)
             return path
         remove(path)
