@@ -18,7 +18,7 @@ else:
 WHOLE_BYTES = 8 << 20  # a member up to this size is held in one piece
 KEPT_FIRST, KEPT_RECENT = 8, 12  # chunks of a bigger one
 MAX_PASSES = 12
-_INPUT_BYTES = 128 << 10
+_INPUT_BYTES = 256 << 10
 
 
 class ArchiveError(Exception):
@@ -51,7 +51,7 @@ def _inflated(pieces: Iterator[bytes], step: int) -> Iterator[bytes]:
 
 
 def member_pieces(file: IO[bytes], member: ZipInfo, step: int = CHUNK) -> Iterator[bytes]:
-    pieces = _stored_bytes(file, member, _INPUT_BYTES if step == CHUNK else step)
+    pieces = _stored_bytes(file, member, step if step > CHUNK else _INPUT_BYTES)
     size = checksum = 0
     for piece in pieces if member.compress_type == ZIP_STORED else _inflated(pieces, step):
         size += len(piece)

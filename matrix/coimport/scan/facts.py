@@ -13,20 +13,20 @@ from coimport.scan.symbols import has_name
 
 # A bigger file is searched for binding ids only if it uses Python's API, as all binding code does.
 ALWAYS_SEARCHED_BYTES = 1 << 20
-_TEXT = re.compile(rb"[\t\n\r -~]{5,}")
+# A linker script, or a symbolic link that was saved as text, may have a library's name.
+_POINTER = re.compile(rb"\s*(?:/\*|INPUT\b|GROUP\b|OUTPUT_FORMAT\b|[\w./+-]+\.(?:so|dylib|dll)[\w.]*\s*$)")
 _C_RUNTIMES = (("ucrt", r"api-ms-win-crt-|ucrtbase"), ("msvcrt", r"msvcrt\.dll"))
 _CXX_RUNTIMES = (("libstdc++", r"libstdc\+\+"), ("libc++", r"libc\+\+"), ("msvc", r"msvcp\d"))
 
 
 def read_member(source: Source, path: str, platform: Platform | None) -> Binary | None:
     """One file of a distribution that is meant for `platform`. None unless it is a library that could be loaded."""
-    head = source.read(0, min(source.size, 64), "the header")
+    head = source.read(0, min(source.size, 256), "the header")
     found = platform_of(head)
     try:
         if found:
             return read_binary(source, path, found)
-        # A linker script, or a link saved as text, may have a library's name.
-        if paths.is_named_like_module(path) or (paths.is_named_like_library(path) and not _TEXT.fullmatch(head)):
+        if paths.is_named_like_module(path) or (paths.is_named_like_library(path) and not _POINTER.match(head)):
             raise DamagedError("it is named like a library, and is not ELF, PE or Mach-O")
     except DamagedError:
         foreign = found and platform and found is not platform and not paths.is_named_like_module(path)

@@ -49,8 +49,15 @@ def editable_libraries(info: Path, files: dict[str, str]) -> dict[str, Path]:
         for parent, folders, names in os.walk(root):
             folders[:] = [name for name in folders if name not in _NOT_SOURCES and name.isidentifier()]
             for name in filter(is_named_like_library, names):
-                found[Path(parent, name).relative_to(root).as_posix()] = Path(parent, name)
+                file = Path(parent, name)
+                found[file.relative_to(_import_root(file, root)).as_posix()] = file
     return found
+
+
+def _import_root(file: Path, root: Path) -> Path:
+    """The folder above the outermost package, which in a project may be `src`."""
+    packages = [folder for folder in file.parents if root in folder.parents and (folder / "__init__.py").exists()]
+    return packages[-1].parent if packages else root
 
 
 def is_editable(info: Path) -> bool:

@@ -1,12 +1,15 @@
 """Checks a wheel's directory before anything is inflated or installed."""
 
 import itertools
+import posixpath
 import re
+import stat
 import zipfile
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from coimport.errors import UnreadableError
+from coimport.scan.archive import ArchiveError, member_bytes
 from coimport.scan.formats.source import DamagedError, at_most
 from coimport.scan.metadata import MAX_METADATA_BYTES
 from coimport.scan.paths import is_named_like_library
@@ -38,7 +41,7 @@ def read_directory(path: Path) -> Directory:
             return parse_directory(file)
     except OSError as error:
         raise UnreadableError(f"cannot read {path}: {error.strerror}", "Check the path.") from error
-    except DamagedError as error:
+    except (DamagedError, ArchiveError) as error:
         raise UnreadableError(f"cannot read {path.name}: {error}", HINT) from error
 
 
@@ -54,6 +57,9 @@ def parse_directory(file: IO[bytes]) -> Directory:
     files = [member for member in members if member.file_size or not member.filename.endswith("/")]
     _check_sizes(files)
     _check_places(files, end)
+    for member in files:
+        if stat.S_ISLNK(member.external_attr >> 16):
+            _check_link(file, member)
     if len({member.filename for member in files}) < len({(member.filename, member.CRC) for member in files}):
         raise DamagedError("it holds two different members under one name")
     found = [member for member in files if re.fullmatch(r"[^/]+\.dist-info/METADATA", member.filename)]
@@ -68,6 +74,13 @@ def _check_member(member: zipfile.ZipInfo) -> None:
         raise DamagedError(f"its member {member.filename!r} points outside the wheel")
     if member.flag_bits & 1 or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise DamagedError(f"its member {member.filename!r} is encrypted, or compressed by a method other than deflate")
+
+
+def _check_link(file: IO[bytes], member: zipfile.ZipInfo) -> None:
+    if member.file_size <= 4096:  # no system makes a longer link
+        target = posixpath.join(posixpath.dirname(member.filename), member_bytes(file, member).decode("latin-1"))
+        if _ESCAPING.search(posixpath.normpath(target)):
+            raise DamagedError(f"its member {member.filename!r} is a link that points outside the wheel")
 
 
 def _check_sizes(members: list[zipfile.ZipInfo]) -> None:

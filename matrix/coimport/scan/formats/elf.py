@@ -1,6 +1,7 @@
 """ELF shared objects, read through the program headers as the loader does."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from coimport.model.binaries import Symbols
 from coimport.model.targets import Platform
@@ -9,8 +10,8 @@ from coimport.scan.formats.source import MAX_LIBRARIES, MAX_SYMBOLS, DamagedErro
 
 ET_DYN = 3
 PT_LOAD, PT_DYNAMIC = 1, 2
-SHT_DYNSYM = 11
-DT_NEEDED, DT_HASH, DT_STRTAB, DT_SYMTAB, DT_STRSZ, DT_SONAME = 1, 4, 5, 6, 10, 14
+SHT_NULL, SHT_NOBITS, SHT_DYNSYM = 0, 8, 11
+DT_NEEDED, DT_HASH, DT_STRTAB, DT_SYMTAB, DT_STRSZ, DT_SONAME, DT_DEBUG = 1, 4, 5, 6, 10, 14, 21
 DT_GNU_HASH, DT_VERSYM, DT_FLAGS_1 = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFB
 DT_VERDEF, DT_VERDEFNUM, DT_VERNEED, DT_VERNEEDNUM = 0x6FFFFFFC, 0x6FFFFFFD, 0x6FFFFFFE, 0x6FFFFFFF
 DF_1_PIE = 0x08000000
@@ -34,6 +35,8 @@ class _Elf:
         header = source.unpack(order + ("HH12xQQ6xHHHH2x" if wide else "HH8xII6xHHHH2x"), 16, "the ELF header")
         self.kind, self.machine, self.segments_at, self.sections_at = header[:4]
         self.segment_size, self.segment_count, self.section_size, self.section_count = header[4:]
+        if not self.sections_at:
+            self.section_count = 0
         self.loads: list[tuple[int, int, int]] = []
         self.tags: dict[int, int] = {}
         self.strings = b""
@@ -43,13 +46,21 @@ class _Elf:
             return None
         entries = self._dynamic_entries()
         self.tags = dict(entries)
-        if self.tags.get(DT_FLAGS_1, 0) & DF_1_PIE:
+        if self.tags.get(DT_FLAGS_1, 0) & DF_1_PIE or (DT_DEBUG in self.tags and DT_SONAME not in self.tags):
             return None
         self.strings = self.source.read(self._table(DT_STRTAB), self.tags.get(DT_STRSZ, 0), "the string table")
         needed = tuple(self._name(value) for tag, value in entries if tag == DT_NEEDED)
         soname = self._name(self.tags[DT_SONAME]) if DT_SONAME in self.tags else None
         arch = ARCHS.get(self.machine, f"machine-{self.machine}")
-        return Image(Platform.LINUX, (arch,), soname, needed, self._symbols())
+        symbols = self._symbols()
+        for kind, offset, size in self._sections():  # last, as they are at the end of a stream
+            if kind not in (SHT_NULL, SHT_NOBITS) and size:
+                self.source.require(offset, size, "a section")
+        return Image(Platform.LINUX, (arch,), soname, needed, symbols)
+
+    def _sections(self) -> Iterator[tuple[int, int, int]]:
+        layout = self.order + ("4xI16xQQ24x" if self.wide else "4xI8xII16x")
+        return self.source.table(layout, self.sections_at, self.section_count, "the section table")
 
     def _dynamic_entries(self) -> list[tuple[int, int]]:
         if self.segment_size != (56 if self.wide else 32):
@@ -103,9 +114,7 @@ class _Elf:
 
     def _count_from_sections(self) -> int:
         """A library that exports nothing has an empty hash table."""
-        layout = self.order + ("4xI24xQ24x" if self.wide else "4xI12xI16x")
-        sections = self.source.table(layout, self.sections_at, self.section_count, "the section table")
-        return next((size // (24 if self.wide else 16) for kind, size in sections if kind == SHT_DYNSYM), 0)
+        return next((size // (24 if self.wide else 16) for kind, _, size in self._sections() if kind == SHT_DYNSYM), 0)
 
     def _symbols(self) -> Symbols:
         count = at_most(self._symbol_count(), MAX_SYMBOLS, "symbols")

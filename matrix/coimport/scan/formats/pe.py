@@ -99,11 +99,12 @@ class _Pe:
 
     def _imported(self, libraries: list[tuple[int, int]]) -> dict[str, list[bytes]]:
         found: dict[str, list[bytes]] = defaultdict(list)
+        limit = min(MAX_SYMBOLS, self.source.size // 4)
         by_ordinal = 1 << (8 * struct.calcsize(self.word) - 1)
         for name, (_, table) in zip(self._names([name for name, _ in libraries]), libraries, strict=True):
             ordinals, addresses = [], []
             for (entry,) in self._until_zero(self.word, table, "an import table") if table else ():
-                self.import_count = at_most(self.import_count + 1, MAX_SYMBOLS, "imports")
+                self.import_count = at_most(self.import_count + 1, limit, "imports")
                 if entry & by_ordinal:
                     ordinals.append(b"#%d" % (entry & 0xFFFF))
                 else:

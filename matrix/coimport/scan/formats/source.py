@@ -28,6 +28,9 @@ class Source(ABC):
         self.size = size
         self._bytes_read = 0
         self._name_bytes = 0
+        # Tables can point at the same bytes again and again, so a small file gets a small budget.
+        self._read_limit = min(MAX_READ_BYTES, (32 << 20) + 16 * size)
+        self._name_limit = min(MAX_TABLE_BYTES, 4 * size)
 
     @abstractmethod
     def _fetch(self, offset: int, length: int) -> bytes: ...
@@ -44,7 +47,7 @@ class Source(ABC):
         self.require(offset, length, what)
         at_most(length, MAX_TABLE_BYTES, f"bytes for {what}")
         # Tiny reads are charged as a page, so that the same budget bounds their number.
-        self._bytes_read = at_most(self._bytes_read + max(length, 4096), MAX_READ_BYTES, "bytes of tables")
+        self._bytes_read = at_most(self._bytes_read + max(length, 4096), self._read_limit, "bytes of tables")
         data = self._fetch(offset, length)
         if len(data) != length:
             raise DamagedError("it became shorter while it was read")
@@ -64,7 +67,7 @@ class Source(ABC):
             ends = [strings.find(0, start, start + MAX_NAME_BYTES) for start in starts]
             if -1 in ends:
                 raise DamagedError("a name lies outside its string table, or has no end")
-            self._name_bytes = at_most(self._name_bytes + sum(ends) - sum(starts), MAX_TABLE_BYTES, "bytes of names")
+            self._name_bytes = at_most(self._name_bytes + sum(ends) - sum(starts), self._name_limit, "bytes of names")
             found += [strings[start:end] for start, end in zip(starts, ends, strict=True)]
         return found
 

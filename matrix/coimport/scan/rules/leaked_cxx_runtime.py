@@ -80,19 +80,22 @@ def _own(names: Iterable[str]) -> set[str]:
 
 
 def _global_leaks(process: Process) -> Iterator[Leak]:
-    for binary in process.binaries:
-        if not binary.loaded_globally:
-            continue
-        offered, victims, taken = _own(symbols.strong_exports(binary)), [], set()
-        for other in process.binaries:
-            # A wheel that links to this library, or requires it, means to use it.
-            if binary.library_name in other.needed or binary.distribution in process.required_by(other.distribution):
-                continue
-            same_library = other.library_name == binary.library_name and not other.module
-            if not same_library and (shared := offered & (symbols.exports(other) | symbols.imports(other))):
-                victims.append(other)
-                taken |= shared
-        yield Leak(binary, victims, f"{listed(sorted(taken), 2)} to the whole process, through RTLD_GLOBAL")
+    sources = (binary for binary in process.binaries if binary.loaded_globally)
+    offered = grouped(sources, lambda binary: _own(symbols.strong_exports(binary)))
+    captures: dict[Binary, dict[Binary, str]] = defaultdict(dict)
+    for victim in process.binaries if offered else ():
+        for name in sorted(offered.keys() & (symbols.exports(victim) | symbols.imports(victim))):
+            for source in offered[name]:
+                if not _means_to_use(process, victim, source):
+                    captures[source].setdefault(victim, name)
+    for source, victims in captures.items():
+        yield Leak(source, list(victims), f"{min(victims.values())} to the whole process, through RTLD_GLOBAL")
+
+
+def _means_to_use(process: Process, user: Binary, library: Binary) -> bool:
+    same_library = user.library_name == library.library_name and not user.module
+    required = library.distribution in process.required_by(user.distribution)
+    return same_library or required or library.library_name in user.needed
 
 
 def _system_library_leaks(process: Process) -> Iterator[Leak]:
@@ -114,9 +117,12 @@ def _unique_leaks(process: Process) -> Iterator[Leak]:
     """The standard library's own unique symbols are the same everywhere. Other libraries' differ by version."""
     causes = defaultdict(list)
     for name, holders in grouped(process.binaries, lambda binary: _own(symbols.unique_exports(binary))).items():
-        distinct = {binary.path if binary.module else binary.library_name for binary in holders}
-        if len(distinct) > 1 and len(owners(holders)) > 1:
-            causes[frozenset(owners(holders))].append((name, holders))
+        first = holders[0]
+        apart = [
+            each for each in holders if not (_means_to_use(process, each, first) or _means_to_use(process, first, each))
+        ]
+        if apart:
+            causes[frozenset(owners([first, *apart]))].append((name, [first, *apart]))
     for shared in causes.values():
         name, holders = min(shared, key=lambda each: each[0])
         yield Leak(holders[0], holders, f"GNU_UNIQUE symbols, such as {name}, of which a process has one instance")
