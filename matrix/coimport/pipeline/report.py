@@ -1,18 +1,17 @@
 """Makes one result out of saved evidence."""
 
 import dataclasses
-import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from coimport.errors import UsageError
-from coimport.model.codec import DecodeError, decode
+from coimport.errors import UnreadableError, UsageError
 from coimport.model.findings import Finding, Gap, Verdict, ranked, verdict_of
+from coimport.model.libraries import file_name
 from coimport.model.plans import Plan
-from coimport.model.results import SCHEMA, Evidence, NotRun, Result
+from coimport.model.results import Evidence, NotRun, Result
 from coimport.model.targets import Depth
-from coimport.support.files import read_text
+from coimport.plan.files import plan_digest, read_saved
 
 T = TypeVar("T")
 
@@ -66,7 +65,7 @@ def _folded(cells: Sequence[Evidence]) -> list[Finding]:
 
 def _cause(finding: Finding, cell: str) -> object:
     """A file's suffix and a message's details differ from one Python or platform to the next."""
-    files = frozenset((each.distribution, each.file.rpartition("/")[2].partition(".")[0]) for each in finding.culprits)
+    files = frozenset((each.distribution, file_name(each.file).partition(".")[0]) for each in finding.culprits)
     what = files if finding.phase and files else (files, finding.message.replace(cell, ""))
     return finding.rule, finding.severity, finding.waived, finding.phase, what
 
@@ -75,51 +74,32 @@ def load_result(path: Path) -> Result:
     """From a run's folder, a --json file, or one cell's evidence file."""
     if path.is_dir():
         return _load_folder(path)
-    document = _read_json(path)
+    document = _read(dict, path)
     if "cell" in document:
-        return merge_cells("run", [_decoded(Evidence, document, path)])
-    result = _decoded(Result, document, path)
+        return merge_cells("run", [_read(Evidence, path)])
+    result = _read(Result, path)
     if document.get("verdict") != result.verdict:
         raise UsageError(f"{path} is damaged: its verdict does not follow from its findings", _WHAT_TO_GIVE)
     return result
 
 
 def _load_folder(folder: Path) -> Result:
-    from coimport.plan.files import plan_digest
-
-    plan_file = folder / "plan.json"
-    if not plan_file.is_file():
-        raise UsageError(f"{folder} has no plan.json", _WHAT_TO_GIVE)
-    plan = _decoded(Plan, _read_json(plan_file), plan_file)
+    plan = _read(Plan, folder / "plan.json")
     files = {path.stem: path for path in sorted((folder / "evidence").glob("*.json"))}
     digest, cells, not_run, gaps = plan_digest(plan), [], [], []
     for cell in plan.cells:
         if (path := files.pop(cell.id, None)) is None:
             not_run.append(NotRun(cell.id, "a run: this folder has no evidence for it"))
             continue
-        cells.append(evidence := _decoded(Evidence, _read_json(path), path))
+        cells.append(evidence := _read(Evidence, path))
         if (evidence.cell, evidence.plan_digest) != (cell.id, digest):
             gaps.append(Gap(f"{path} is from another plan or cell", "Run the cell again with --plan.", cell=cell.id))
     gaps += [Gap(f"{path} belongs to no cell of the plan", "Remove it.") for path in files.values()]
     return merge_cells("run", cells, not_run, incomplete=gaps)
 
 
-def _read_json(path: Path) -> dict[str, object]:
+def _read(kind: type[T], path: Path) -> T:
     try:
-        document = json.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is damaged, or is not JSON: {error}", _WHAT_TO_GIVE) from error
-    if not isinstance(document, dict) or "schema" not in document:
-        raise UsageError(f"{path} is not a result of coimport", _WHAT_TO_GIVE)
-    if document["schema"] != SCHEMA:
-        raise UsageError(
-            f"{path} has schema {document['schema']!r:.20}, not {SCHEMA}", "Use the coimport that wrote it."
-        )
-    return document
-
-
-def _decoded(kind: type[T], document: object, path: Path) -> T:
-    try:
-        return decode(kind, document)
-    except DecodeError as error:
-        raise UsageError(f"{path} is damaged, or is another kind of file: {error}", _WHAT_TO_GIVE) from error
+        return read_saved(kind, path)
+    except UnreadableError as error:
+        raise UsageError(f"{path} {error.message}", _WHAT_TO_GIVE) from error

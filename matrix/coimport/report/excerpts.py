@@ -1,10 +1,12 @@
 """Cuts a shutdown timeline and native stacks down to what a person reads."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import groupby
 
+from coimport.model.libraries import file_name, is_runtime
 from coimport.model.scenarios import Frame, Moment, Phase, Stack
 from coimport.report.wording import count
 
@@ -13,6 +15,7 @@ _FRAMES_PER_LIBRARY = 2
 _LINES_PER_STACK = 12
 _THREADS = 4
 _SYMBOL_COLUMNS = 100
+_START_UP = ("__libc_start_main", "_start", "BaseThreadInitThunk")
 
 
 class Fate(StrEnum):
@@ -52,7 +55,7 @@ def timeline_stops(timeline: Sequence[Moment], culprits: Collection[str] = ()) -
 
 
 def _label(moment: Moment) -> str:
-    if moment.library and moment.library.rpartition("/")[2] not in moment.label:
+    if moment.library and file_name(moment.library) not in moment.label:
         return f"{moment.label} {moment.library}"
     return moment.label
 
@@ -75,16 +78,33 @@ def stack_lines(stacks: Sequence[Stack]) -> list[str]:
 
 
 def _frame_lines(frames: Sequence[Frame]) -> list[str]:
+    """A run of frames in the interpreter or a runtime is one line, and the process's start-up is left out."""
+    start_up = next((i for i, frame in enumerate(frames) if i and frame.symbol in _START_UP), len(frames))
     lines = []
-    for library, group in groupby(frames, lambda frame: frame.library.rpartition("/")[2] or "?"):
+    for library, group in groupby(frames[:start_up], lambda frame: frame.library):
         run = list(group)
-        lines += [f"{library}  {_place(frame)}" for frame in run[:_FRAMES_PER_LIBRARY]]
-        if len(run) > _FRAMES_PER_LIBRARY:
-            lines[-1] += f"  (and {count(len(run) - _FRAMES_PER_LIBRARY, 'more frame')})"
+        named = next((frame for frame in run if frame.symbol), run[0])
+        shown = [named] if is_runtime(library) else run[:_FRAMES_PER_LIBRARY]
+        lines += [f"{file_name(library) or '?'}  {_place(frame)}" for frame in shown]
+        if len(run) > len(shown):
+            lines[-1] += f"  (and {count(len(run) - len(shown), 'more frame')})"
     return lines[:_LINES_PER_STACK] + (["..."] if len(lines) > _LINES_PER_STACK else [])
 
 
 def _place(frame: Frame) -> str:
-    if len(frame.symbol) > _SYMBOL_COLUMNS:
-        return f"{frame.symbol[:_SYMBOL_COLUMNS]}..."
-    return frame.symbol or f"+{frame.offset:#x}"
+    symbol = _qualified_name(frame.symbol)
+    return f"{symbol[:_SYMBOL_COLUMNS]}..." if len(symbol) > _SYMBOL_COLUMNS else symbol or f"+{frame.offset:#x}"
+
+
+def _qualified_name(symbol: str) -> str:
+    """Spells out a plain nested C++ name. Templates and the rest stay mangled, which c++filt can still read."""
+    if not (start := re.match(r"_ZNK?", symbol)):
+        return symbol
+    names, rest = [], symbol[start.end() :]
+    while length := re.match(r"\d{1,4}", rest):
+        end = length.end() + int(length[0])
+        names.append(rest[length.end() : end])
+        rest = rest[end:]
+    if names and re.match(r"[CD][0-2]E", rest):
+        return "::".join([*names, f"~{names[-1]}" if rest[0] == "D" else names[-1]])
+    return "::".join(names) if names and rest.startswith("E") else symbol

@@ -115,12 +115,12 @@ def controls_table(controls: Iterable[ControlRecord]) -> Table:
 
 
 def contracts_table(records: Iterable[ContractRecord]) -> Table:
-    """Every broken part is named. Other parts are counted when they are many."""
+    """Parts are counted when they are many. The finding names every broken one."""
     rows = []
     for (contract, peer), parts in grouped(dict.fromkeys(records), lambda each: (each.contract, each.peer)).items():
         for outcome, tone in _PROMISE_TONES.items():
             alike = [record for record in parts if record.outcome is outcome]
-            if outcome is Promise.BROKEN or len(alike) <= _CONTRACT_PARTS:
+            if len(alike) <= _CONTRACT_PARTS:
                 details = [f"{each.part}: {each.detail}" if each.detail else each.part for each in alike]
             else:
                 details = [f"{count(len(alike), 'part')}: {some((each.detail for each in alike if each.detail), 3)}"]

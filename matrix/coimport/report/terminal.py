@@ -73,7 +73,7 @@ def _headline(heading: Span, message: str, width: int) -> list[Line]:
 def _observations(finding: Finding, width: int) -> list[Line]:
     rows = [
         [
-            ("fails  ", STYLES[Tone.BAD]) if each.failed else ("passes ", STYLES[Tone.GOOD]),
+            ("fails", STYLES[Tone.BAD]) if each.failed else ("passes", STYLES[Tone.GOOD]),
             (each.what, ""),
             ("   ".join(filter(None, (each.detail, each.rate))), ""),
         ]
@@ -81,9 +81,9 @@ def _observations(finding: Finding, width: int) -> list[Line]:
     ]
     if not rows and finding.order:
         phase = f"in {finding.phase}" if finding.phase else ""
-        rows = [[("seen   ", "dim"), (f"import {', '.join(finding.order)}", ""), (phase, "")]]
+        rows = [[("seen", "dim"), (f"import {', '.join(finding.order)}", ""), (phase, "")]]
     elif finding.phase:
-        rows.append([("phase  ", "dim"), (finding.phase, ""), ("", "")])
+        rows.append([("phase", "dim"), (finding.phase, ""), ("", "")])
     return columns(rows, width)
 
 
