@@ -1,0 +1,92 @@
+"""Finds MSVC: Visual Studio's on Windows, and elsewhere the user's own copy, to be run by Wine."""
+
+import functools
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from coimport.errors import MissingToolError
+from coimport.hosts.wine import windows_path
+from coimport.support.processes import run_process
+
+FOLDER_VARIABLE = "COIMPORT_MSVC"
+_LAYOUT_HINT = f"Set {FOLDER_VARIABLE} to a copy of your MSVC: a folder that holds VC/ and Windows Kits/."
+_INSTALL_HINT = (
+    "Run: winget install Microsoft.VisualStudio.2022.BuildTools "
+    '--override "--passive --add Microsoft.VisualStudio.Workload.VCTools --includeRecommended"'
+)
+_BUILD_VARIABLES = {
+    "CC": "cl",
+    "CXX": "cl",
+    "CMAKE_GENERATOR": "Ninja",
+    "DISTUTILS_USE_SDK": "1",  # setuptools then takes cl from PATH
+}
+
+
+@dataclass(frozen=True)
+class MsvcCopy:
+    tools: Path  # VC/Tools/MSVC/<version>
+    kit: Path  # Windows Kits/10
+    kit_version: str
+
+    @property
+    def programs(self) -> list[Path]:
+        return [self.tools / "bin" / "Hostx64" / "x64", self.kit / "bin" / self.kit_version / "x64"]
+
+    def variables(self) -> dict[str, str]:
+        headers = [self.kit / "Include" / self.kit_version / part for part in ("ucrt", "shared", "um", "winrt")]
+        libraries = [self.kit / "Lib" / self.kit_version / part / "x64" for part in ("ucrt", "um")]
+        return _BUILD_VARIABLES | {
+            "INCLUDE": ";".join(map(windows_path, [self.tools / "include", *headers])),
+            "LIB": ";".join(map(windows_path, [self.tools / "lib" / "x64", *libraries])),
+        }
+
+
+def find_copy() -> MsvcCopy:
+    if not (chosen := os.environ.get(FOLDER_VARIABLE)):
+        raise MissingToolError("MSVC is not on this machine", _LAYOUT_HINT)
+    top = Path(chosen).absolute()
+    tools = _newest([path.parents[3] for path in top.glob("VC/Tools/MSVC/*/bin/Host[xX]64/x64/cl.exe")])
+    headers = _newest([path.parent for path in top.glob("Windows Kits/10/Include/*/um")])
+    if tools is None or headers is None:
+        lacking = "VC/Tools/MSVC/*/bin/Hostx64/x64/cl.exe" if tools is None else "Windows Kits/10/Include"
+        raise MissingToolError(f"{FOLDER_VARIABLE} is {top}, which has no {lacking}", _LAYOUT_HINT)
+    return MsvcCopy(tools, headers.parents[1], headers.name)
+
+
+@functools.cache
+def find_visual_studio(arch: str) -> Path:
+    """Its vcvarsall.bat."""
+    vswhere = Path(os.environ.get("PROGRAMFILES(X86)", ""), "Microsoft Visual Studio", "Installer", "vswhere.exe")
+    component = f"Microsoft.VisualStudio.Component.VC.Tools.{'ARM64' if arch == 'arm64' else 'x86.x64'}"
+    homes = [os.environ.get("VSINSTALLDIR", "")]
+    if vswhere.is_file():
+        query = ["-latest", "-products", "*", "-requires", component, "-property", "installationPath", "-utf8"]
+        homes.append(run_process([vswhere, *query], timeout=60).tail(1))
+    for home in filter(None, homes):
+        if (script := Path(home, "VC", "Auxiliary", "Build", "vcvarsall.bat")).is_file():
+            return script
+    raise MissingToolError("Visual Studio's C++ tools are not installed", _INSTALL_HINT)
+
+
+@functools.cache
+def developer_variables(arch: str) -> dict[str, str]:
+    """Those of a developer prompt. One that the user has opened for this architecture is kept."""
+    wanted = "arm64" if arch == "arm64" else "x64"
+    if os.environ.get("VSCMD_ARG_TGT_ARCH") == wanted:
+        return dict(os.environ) | _BUILD_VARIABLES
+    script = find_visual_studio(arch)
+    # One string, because cmd has quoting rules of its own; /u makes `set` write UTF-16 whatever the code page.
+    command = f'cmd /u /d /s /c ""{script}" {wanted} >nul && set"'
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    pairs = (line.partition("=") for line in done.stdout.decode("utf-16-le", "replace").splitlines())
+    variables = {name.upper(): value for name, _, value in pairs if name and value}
+    if "INCLUDE" not in variables:
+        raise MissingToolError(f"{script} did not set up a compiler for {wanted}", _INSTALL_HINT)
+    return variables | _BUILD_VARIABLES
+
+
+def _newest(folders: list[Path]) -> Path | None:
+    return max(folders, key=lambda folder: [int(part) for part in re.findall(r"\d+", folder.name)], default=None)

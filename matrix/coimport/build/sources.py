@@ -1,0 +1,90 @@
+"""The files that a build is given. It sees no others from its folder, so their digest cannot miss a change."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from coimport.plan.checkout import ask_git
+from coimport.plan.outputs import Outputs
+from coimport.support import cache
+from coimport.support.files import digest_of, file_sha256
+
+_LARGEST_HASHED = 8 * 2**20
+_BUILD_SCRIPT = re.compile(r"CMakeLists\.txt|.*\.cmake|meson\.build|pyproject\.toml|setup\.(py|cfg)")
+_LEFTOVER = re.compile(r".*(\.(cpython-[\w-]+|abi3)\.so|\.cp\d+t?-win\w+\.pyd|\.pyc)|CMakeCache\.txt|CMakeFiles")
+# Every shell changes these, and no build script means them.
+_UNSETTLED_VARIABLES = {"_", "PATH", "PWD", "OLDPWD", "SHLVL", "TERM", "VIRTUAL_ENV", "PYTEST_CURRENT_TEST"}
+
+
+@dataclass(frozen=True)
+class Sources:
+    root: Path
+    files: tuple[str, ...]  # relative, with forward slashes
+    borrowed: tuple[str, ...]  # folders that the copy links to: a dependency's build tree, say
+    scripts: str  # the text of the build scripts
+    digest: str
+
+
+def read_sources(root: Path) -> Sources:
+    """Files that git ignores count, and links are followed. Only what tools and coimport itself wrote is left out."""
+    tracked = set((ask_git(root, "ls-files", "-z") or "").split("\0"))
+    found = set(_walk(root, root, Outputs(root), frozenset()))
+    found |= {name for name in tracked - found if (root / name).is_file()}
+    borrowed = {name for name in found if (root / name).is_dir()}
+    files = sorted(name for name in found - borrowed)
+    borrowed = {folder for folder in borrowed if not any(name.startswith(f"{folder}/") for name in files)}
+    scripts = (root / name for name in files if _BUILD_SCRIPT.fullmatch(name.rpartition("/")[2]))
+    text = "\n".join(path.read_text("utf-8", "replace") for path in scripts)
+    digest = digest_of({name: _content(root / name) for name in files}, sorted(borrowed))
+    return Sources(root, tuple(files), tuple(sorted(borrowed)), text, digest)
+
+
+def script_inputs(sources: Sources, has_dynamic_version: bool) -> object:
+    """What the build scripts may ask their surroundings: the variables that they name, and git."""
+    named = set(re.findall(r"\w+", sources.scripts)) - _UNSETTLED_VARIABLES
+    variables = {name: value for name, value in os.environ.items() if name in named}
+    asks_git = has_dynamic_version or re.search(r"\bgit(_executable)?\b|vcs_tag", sources.scripts, re.IGNORECASE)
+    return variables, ask_git(sources.root, "describe", "--tags", "--long", "--always") if asks_git else None
+
+
+def _walk(root: Path, folder: Path, outputs: Outputs, above: frozenset[Path]) -> Iterator[str]:
+    real = folder.resolve()
+    if real in above or real == cache.root().resolve():
+        return
+    entries = sorted(folder.iterdir())
+    holds_wheels = all(path.suffix in (".whl", ".json", ".log") for path in entries)
+    for path in entries:
+        name = path.relative_to(root).as_posix()
+        if _LEFTOVER.fullmatch(path.name) or path.name == ".git":
+            continue
+        if path.is_dir():
+            if path.name.endswith(".egg-info") and (root / "PKG-INFO").is_file():  # an sdist's list of its files
+                yield from (f"{name}/{each.name}" for each in path.iterdir() if each.is_file())
+            elif not outputs.has_folder(path):
+                yield from _walk(root, path, outputs, above | {real})
+            elif "/" in name and not name.startswith("build/") and (path / "CMakeCache.txt").exists():
+                yield name
+        elif path.is_file() and not _is_by_product(path, outputs, strictly=folder != root and not holds_wheels):
+            yield name
+
+
+def _is_by_product(path: Path, outputs: Outputs, *, strictly: bool) -> bool:
+    """Among other files below the top, a log or a wheel may be the package's own data."""
+    return outputs.is_rewritten_by_runs(path) if strictly else outputs.has_file(path) or _is_own_output(path)
+
+
+def _is_own_output(path: Path) -> bool:
+    """As in `coimport run > out.txt`."""
+    try:
+        return any(os.path.samestat(path.stat(), os.fstat(descriptor)) for descriptor in (1, 2))
+    except OSError:
+        return False
+
+
+def _content(path: Path) -> object:
+    status = path.stat()
+    is_large = status.st_size > _LARGEST_HASHED
+    content = (status.st_size, status.st_mtime_ns, status.st_ctime_ns) if is_large else file_sha256(path)
+    return content, status.st_mode & 0o100

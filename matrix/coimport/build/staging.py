@@ -1,0 +1,83 @@
+"""A private copy of the sources, so that a build can neither change them nor pick up what an earlier one left."""
+
+import contextlib
+import os
+import shutil
+import stat
+import sys
+from collections.abc import Collection
+from pathlib import Path
+
+from coimport.build.sources import Sources
+from coimport.plan.checkout import ask_git
+
+_LEVELS_ABOVE = 3
+_PATHS_PER_CALL = 100
+
+
+def stage(sources: Sources, work: Path) -> Path:
+    """Returns the copy. The folders around it hold links to the real neighbours, so that `../include` still works."""
+    root, repository = sources.root, repository_of(sources.root)
+    depth = max(_LEVELS_ABOVE, len(root.relative_to(repository).parts) if repository else 0)
+    top = [root, *root.parents][: depth + 1][-1]
+    copy = work / root.relative_to(top)
+    copy.mkdir(parents=True)
+    for name in sources.files:
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(root / name, copy / name)
+        (copy / name).chmod((copy / name).stat().st_mode | stat.S_IWUSR)
+    for name in sources.borrowed:
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        _link(root / name, copy / name)
+    for real, shadow in zip(root.parents, copy.parents[: len(root.relative_to(top).parts)], strict=False):
+        _link_entries(real, shadow, but={".git"})
+    if repository:
+        _shadow_repository(repository, work / repository.relative_to(top), root)
+    return copy
+
+
+def repository_of(folder: Path) -> Path | None:
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+
+
+def hide_from_git(repository: Path, names: list[str]) -> None:
+    """Keeps what staging did to these files from making a version that is read from git look dirty."""
+    for start in range(0, len(names), _PATHS_PER_CALL):
+        ask_git(repository, "update-index", "--assume-unchanged", "--", *names[start : start + _PATHS_PER_CALL])
+
+
+def _shadow_repository(real: Path, shadow: Path, root: Path) -> None:
+    """Shares the history, with an index of its own."""
+    answer = ask_git(real, "rev-parse", "--absolute-git-dir", "--git-common-dir")
+    if answer is None:
+        return
+    own, common = (real / line for line in answer.splitlines())
+    private = shadow / ".git"
+    private.mkdir()
+    copied = {"HEAD": own, "index": own, "config": common, "packed-refs": common, "shallow": common}
+    for name, folder in copied.items():
+        if (folder / name).is_file():
+            shutil.copy2(folder / name, private / name)
+    _link_entries(common, private, but={"hooks", "logs", "worktrees", "index.lock", *copied})
+    ask_git(shadow, "config", "--file", str(private / "config"), "--unset", "core.worktree")  # a submodule has one
+    # The copy differs from the commit in its neighbours, and wherever it followed a link.
+    listed = (record.partition("\t") for record in (ask_git(real, "ls-files", "--stage", "-z") or "").split("\0")[:-1])
+    differing = [name for facts, _, name in listed if not facts.startswith("100") or root not in (real / name).parents]
+    hide_from_git(shadow, differing)
+
+
+def _link_entries(real: Path, shadow: Path, but: Collection[str]) -> None:
+    with contextlib.suppress(OSError):  # a folder above the project need not be readable
+        for name in os.listdir(real):
+            if name not in but and not os.path.lexists(shadow / name):
+                with contextlib.suppress(OSError):
+                    _link(real / name, shadow / name)
+
+
+def _link(real: Path, link: Path) -> None:
+    if sys.platform == "win32":  # where a symbolic link needs a privilege
+        import _winapi
+
+        (_winapi.CreateJunction if real.is_dir() else os.link)(str(real), str(link))
+    else:
+        link.symlink_to(real)

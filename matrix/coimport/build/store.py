@@ -1,0 +1,70 @@
+"""Builds a wheel once, and reuses it for as long as nothing that went into it has changed."""
+
+import dataclasses
+import functools
+import json
+import os
+import shutil
+import stat
+from pathlib import Path
+
+import coimport_buildcfg
+from coimport.build.builder import Builder, Job
+from coimport.build.inputs import outside_inputs, stamps
+from coimport.build.sources import Sources, read_sources, script_inputs
+from coimport.build.staging import stage
+from coimport.errors import BuildError
+from coimport.support import cache, progress
+from coimport.support.files import digest_of, file_sha256, write_json
+from coimport_buildcfg.request import Request
+
+_RECORD = "inputs.json"
+
+
+def provide_wheel(builder: Builder, job: Job, request: Request, sources: Sources) -> Path:
+    def surroundings(requires: tuple[str, ...], outside: list[str]) -> dict[str, object]:
+        tools = digest_of(builder.fingerprint(job, requires))
+        return {"requires": list(requires), "tools": tools, "outside": stamps(outside)}
+
+    def is_current(entry: Path) -> bool:
+        record = json.loads((entry / _RECORD).read_bytes())
+        return bool(record == surroundings(tuple(record["requires"]), record["outside"]))
+
+    def fill(entry: Path) -> None:
+        progress.announce(f"{'surveying' if request.survey else 'building'} {job.recipe.name} for {job.build.id}")
+        work = entry.resolve() / "w"  # short, for the sake of Windows' limit on paths
+        try:
+            copy = stage(sources, work / "s")
+            if read_sources(sources.root).digest != sources.digest:
+                raise BuildError(f"{sources.root} changed while it was being copied", "Run again.")
+            output = builder.build(job, request, copy, work)
+            outside = outside_inputs(output.read, sources, copy, work)
+            write_json(entry / _RECORD, surroundings(output.requires, outside))
+            os.replace(output.wheel, entry / output.wheel.name)
+        finally:
+            _remove(work)
+
+    key = digest_of(
+        type(builder).__name__,
+        job,
+        dataclasses.asdict(request),
+        sources.digest,
+        script_inputs(sources, job.recipe.has_dynamic_version),
+        builder.fingerprint(job, ()),
+        _own_code(),
+    )
+    return next(cache.entry("builds", key[:20], fill, is_current=is_current).glob("*.whl"))
+
+
+@functools.cache
+def _own_code() -> str:
+    folders = (Path(coimport_buildcfg.__file__).parent, Path(__file__).parent)
+    files = (path for folder in folders for path in sorted(folder.rglob("*")) if path.suffix in (".py", ".cmake"))
+    return digest_of([file_sha256(path) for path in files])
+
+
+def _remove(work: Path) -> None:
+    if os.name == "nt":  # which deletes no read-only file, and git's objects are such
+        for file in work.glob("b/**/.git/objects/**/*"):
+            file.chmod(stat.S_IWRITE)
+    shutil.rmtree(work, ignore_errors=True)

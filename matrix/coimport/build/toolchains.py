@@ -1,0 +1,83 @@
+"""For each toolchain of the host builder: whether it is here, what identifies it, and the variables that select it."""
+
+import importlib.util
+import os
+from pathlib import Path
+
+from coimport.build import msvc
+from coimport.build.compilers import Compilers, find_compilers, program_stamp, version_of
+from coimport.build.cross import cross_variables, find_zig, zig_compilers
+from coimport.errors import MissingToolError
+from coimport.install.conda import EXTRA_HINT
+from coimport.install.interpreters import cannot_run
+from coimport.model.targets import Build, Platform, Toolchain, host_target
+
+TOOLCHAINS_FOR = {
+    Platform.LINUX: (Toolchain.GCC, Toolchain.CLANG),
+    Platform.WINDOWS: (Toolchain.MSVC, Toolchain.MINGW),
+    Platform.MACOS: (Toolchain.CLANG, Toolchain.ZIG),
+}
+# CPython's pyconfig.h defines MS_WIN64 only for MSVC before 3.12. No Windows has MinGW's runtime, so it is linked in.
+_MINGW_FLAGS = "-DMS_WIN64= -static -Wl,--exclude-libs,libgcc_eh.a"
+
+
+def is_cross(build: Build) -> bool:
+    """Whether the back end runs on a Python for another platform than the wheel's."""
+    foreign = build.target.platform is not host_target().platform
+    return build.toolchain is Toolchain.ZIG or (build.toolchain is Toolchain.MINGW and foreign)
+
+
+def require_toolchain(build: Build) -> None:
+    host, target, toolchain = host_target(), build.target, build.toolchain
+    where = f"{target.platform} {target.arch}"
+    if toolchain not in TOOLCHAINS_FOR[target.platform]:
+        choices = " or ".join(TOOLCHAINS_FOR[target.platform])
+        raise MissingToolError(f"{toolchain} does not build for {target.platform}", f"Choose --toolchain {choices}.")
+    if is_cross(build):
+        if host.platform is Platform.WINDOWS or (toolchain is Toolchain.MINGW and target.arch != "x86_64"):
+            raise MissingToolError(f"{toolchain} cannot build for {where} on this machine", f"Run it on {where}.")
+        find_zig() if toolchain is Toolchain.ZIG else find_compilers(toolchain)
+        if not importlib.util.find_spec("rattler"):
+            raise MissingToolError(f"Python's headers for {where} need py-rattler", EXTRA_HINT)
+    elif toolchain is Toolchain.MSVC and host.platform is Platform.LINUX and target.arch == host.arch:
+        msvc.find_copy()
+        if obstacle := cannot_run(target):
+            raise obstacle
+    elif (target.platform, target.arch) != (host.platform, host.arch):
+        other_way = " `--toolchain zig` makes a test wheel here." if target.platform is Platform.MACOS else ""
+        raise MissingToolError(
+            f"{toolchain} cannot build for {where} on this machine", f"Run it on {where}.{other_way}"
+        )
+    elif toolchain is Toolchain.MSVC:
+        msvc.find_visual_studio(target.arch)
+    else:
+        find_compilers(toolchain)
+
+
+def identify_toolchain(build: Build) -> object:
+    if build.toolchain is Toolchain.ZIG:
+        return program_stamp(str(find_zig()))
+    if build.toolchain is not Toolchain.MSVC:
+        compilers = find_compilers(build.toolchain)
+        return compilers, version_of(compilers.cxx), program_stamp(compilers.c), program_stamp(compilers.cxx)
+    if os.name == "nt":
+        return msvc.developer_variables(build.target.arch)["INCLUDE"]  # it names the versions of the tools and the kit
+    copy = msvc.find_copy()
+    return copy, (copy.programs[0] / "cl.exe").stat().st_mtime_ns
+
+
+def toolchain_variables(build: Build, folder: Path) -> dict[str, str]:
+    """`folder` takes any file that they need."""
+    if build.toolchain is Toolchain.MSVC:
+        return msvc.developer_variables(build.target.arch) if os.name == "nt" else msvc.find_copy().variables()
+    if build.toolchain is Toolchain.ZIG:
+        return cross_variables(build.target, zig_compilers(build.target, folder), folder)
+    compilers = find_compilers(build.toolchain)
+    if build.toolchain is not Toolchain.MINGW:
+        return {"CC": compilers.c, "CXX": compilers.cxx}
+    compilers = Compilers(f"{compilers.c} {_MINGW_FLAGS}", f"{compilers.cxx} {_MINGW_FLAGS}")
+    if is_cross(build):
+        return cross_variables(build.target, compilers, folder)
+    (folder / "mingw.cfg").write_text("[build]\ncompiler = mingw32\n", "utf-8")
+    chosen = {"CMAKE_GENERATOR": "Ninja", "DIST_EXTRA_CONFIG": str(folder / "mingw.cfg")}
+    return {"CC": compilers.c, "CXX": compilers.cxx, **chosen}
