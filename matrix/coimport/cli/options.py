@@ -2,6 +2,10 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from coimport.pipeline.selection import Selection
 
 PLATFORMS = ("linux", "windows", "macos")
 TOOLCHAINS = ("gcc", "clang", "msvc", "mingw", "zig")
@@ -16,6 +20,14 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 def add_target(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--python", metavar="P", help="a version or a path (default: the running interpreter's)")
     parser.add_argument("--platform", choices=PLATFORMS, help="default: this machine's")
+
+
+def selection_of(arguments: argparse.Namespace) -> "Selection":
+    from coimport.model.targets import Platform
+    from coimport.pipeline.selection import Selection
+
+    platform = Platform(arguments.platform) if arguments.platform else None
+    return Selection(tuple(arguments.items), tuple(arguments.files), arguments.env, arguments.python, platform)
 
 
 def add_items(parser: argparse.ArgumentParser) -> None:

@@ -38,7 +38,7 @@ def install_conda_packages(specs: Sequence[str], target: Target, prefix: Path) -
     except ImportError as error:
         raise MissingToolError(f"fetching {target} needs py-rattler", EXTRA_HINT) from error
     system, virtual = _SYSTEMS[target.platform]
-    subdir = rattler.Subdir(f"{system}-{'64' if target.arch == 'x86_64' else target.arch}")  # type: ignore[arg-type]
+    subdir = rattler.Subdir(f"{system}-{'64' if target.arch == 'x86_64' else target.arch}")
     downloads = prefix / ".downloads"  # not shared, so that damage to one entry cannot spread to its replacement
 
     async def install() -> None:

@@ -62,6 +62,8 @@ class Scenario:
     unload: str | None = None  # a plain library to load and close before the end
     optional: tuple[str, ...] = ()  # modules whose import may raise without ending the scenario
     traced: bool = False  # also collect what is too slow or intrusive for every run
+    separated: bool = False  # an experiment: each import gets pybind11 internals of its own
+    preloaded: bool = True  # an experiment, when False: leave out the libraries to preload
 
 
 @dataclass(frozen=True)

@@ -81,6 +81,8 @@ class _Reader:
     def probe_event(self, event: dict[str, Any]) -> None:
         log, place = self.log, self.log.place
         match event["kind"]:
+            case "present":
+                self.seen.update(map(self.shorten, event["libraries"]))
             case "started":
                 log.pid = int(event["pid"])
             case "begin":

@@ -32,8 +32,8 @@ def judge_process(
     if unloading:
         log.place.phase = Phase.UNLOAD
     attempt, place = _ending(log, exit, scenario, shorten)
-    if exit.gap and (attempt.status.is_fault or log.skipped):
-        attempt = attempt if attempt.status is Status.PASS else Attempt(Status.HOST_GAP, detail=exit.gap)
+    if exit.gap and attempt.status.is_fault:
+        attempt = Attempt(Status.HOST_GAP, detail=exit.gap)
     if attempt.status.is_fault:
         attempt = replace(attempt, phase=place.phase, module=place.module, extension=place.extension)
     return replace(
@@ -76,11 +76,12 @@ def _crash(log: Log, exit: Exit) -> tuple[Attempt, Place] | None:
     fault = _fatal_fault(log, exit)
     if fault is None:
         # Without a stack: no recorder, a signal that cannot be caught, or a fail-fast.
-        cut_short = log.unreturned and Attempt(Status.CRASH, detail="a DLL's detach was cut short")
-        attempt = Attempt(Status.CRASH, detail=exit.crash) if exit.crash else cut_short
-        return attempt and (replace(attempt, sign=_sign(None, exit)), log.unreturned or log.place)
-    names = {"signal": signal_name, "fault": status_name, "abort": lambda _: "abort"}
-    detail = names[fault.kind](fault.code) or f"exception 0x{fault.code:08X}"
+        if not exit.crash and not log.unreturned:
+            return None
+        detail = exit.crash or "a DLL's detach was cut short"
+        return Attempt(Status.CRASH, detail=detail, sign=_sign(None, exit)), log.unreturned or log.place
+    names = {"signal": signal_name(fault.code), "fault": status_name(fault.code), "abort": "abort"}
+    detail = names[fault.kind] or f"exception 0x{fault.code:08X}"
     return Attempt(Status.CRASH, detail=detail, stacks=(fault.stack,), sign=_sign(fault, exit)), fault.place
 
 

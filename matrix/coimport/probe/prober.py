@@ -33,6 +33,7 @@ class Prober:
         self.environment, self.timeout, self.preload = environment, timeout, tuple(preload)
         self.host = host_for(environment)
         self._sites = [f"{form.as_posix()}/" for site in environment.site_dirs for form in (site, site.resolve())]
+        self._sites_in_text = re.compile("|".join(map(re.escape, self._sites)) or "$^")
         self._bytecode = cache.folder("bytecode")  # so that the environment itself is never written to
         self.shorten = functools.cache(self._shorten)
 
@@ -56,7 +57,7 @@ class Prober:
             )
             if scenario.traced:
                 attempt = replace(attempt, bindings=read_bindings(folder / f"bindings.{log.pid}", self.shorten))
-            return attempt
+            return replace(attempt, detail=self._sites_in_text.sub("", attempt.detail))
 
     def _prepare(self, scenario: Scenario, folder: Path, timeout: float) -> Launch:
         path, recorder = self.host.path, self._recorder()
@@ -75,7 +76,8 @@ class Prober:
             "private_variables": list(private),
             # Only a user's own exercise has a use for the user's folder.
             "folder": path(Path.cwd()) if any(exercise.path for exercise in scenario.exercises) else None,
-            "preload": [path(library) for library in self.preload],
+            "preload": [path(library) for library in self.preload if scenario.preloaded],
+            "separated": scenario.separated,
             "order": scenario.order,
             "optional": scenario.optional,
             "exercises": [

@@ -11,11 +11,13 @@ import atexit
 import os
 import sys
 
-import process_view
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+    from coimport.probe.standalone import process_view
+else:
+    import process_view
 
 ENDING_MESSAGE = "the uncaught exception that this scenario ends with"
 
@@ -46,11 +48,14 @@ class Probe:
     def run(self) -> None:
         atexit.register(self.before_finalization)  # first in, so last out
         self.watch_extensions()
+        self.log("present", libraries=list(self.known))
         for library in self.request["preload"]:
             self.step("preload", library, self.preload)
         self.log("started", pid=os.getpid())
         for module in self.request["order"]:
             self.step("import", module, self.import_module)
+            if self.request["separated"]:
+                self.view.hide_binding_state()
         self.view.call("imported")
         if self.request["traced"]:
             self.log("translators", libraries=self.view.translators())

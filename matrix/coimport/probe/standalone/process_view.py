@@ -32,6 +32,11 @@ def function(library: Any, name: str, result: Any, *arguments: Any) -> Any:
     return ctypes.PYFUNCTYPE(result, *arguments)((name, library))
 
 
+def is_binding_key(key: object) -> bool:
+    prefixes = ("__pybind11_internals_", "__nb_internals_")
+    return isinstance(key, str) and key.startswith(prefixes) and "_call_once_storage_" not in key
+
+
 class ProcessView:
     def __init__(self, request: dict[str, Any]) -> None:
         self.request = request
@@ -84,7 +89,7 @@ class ProcessView:
             modules, size = (c_void_p * 8192)(), ctypes.c_ulong()
             listed = function(self.system, "K32EnumProcessModules", c_int, c_void_p, c_void_p, c_int, c_void_p)
             listed(-1, modules, ctypes.sizeof(modules), ctypes.byref(size))
-            return [self._module_path(module) for module in modules[: size.value // WORD]]
+            return [self._module_path(module or 0) for module in modules[: size.value // WORD]]
         if MACOS:
             name = function(self.system, "_dyld_get_image_name", c_char_p, c_int)
             return [os.fsdecode(name(index) or b"") for index in range(self.system._dyld_image_count())]
@@ -123,20 +128,22 @@ class ProcessView:
             node = self._peek(node)
         return libraries
 
+    def hide_binding_state(self) -> None:
+        """Loaded modules keep their pointer to it. The next one finds none, and makes its own, as if isolated."""
+        for holder in self._state_holders():
+            for key in [key for key in holder if is_binding_key(key)]:
+                holder[f"hidden {id(holder[key])}"] = holder[key]
+                del holder[key]
+
     def _binding_state(self) -> dict[str, object]:
-        state = dict(vars(builtins))
+        return {key: holder[key] for holder in self._state_holders() for key in list(holder) if is_binding_key(key)}
+
+    def _state_holders(self) -> list[dict[Any, object]]:
         current = "PyInterpreterState_Get" if sys.version_info >= (3, 9) else "PyInterpreterState_Main"
         interpreter = function(ctypes.pythonapi, current, c_void_p)()
         # Asking for a py_object would steal the borrowed reference, and crash the process at exit.
         address = function(ctypes.pythonapi, "PyInterpreterState_GetDict", c_void_p, c_void_p)(interpreter)
-        state.update(ctypes.cast(address, ctypes.py_object).value)
-        return {
-            key: value
-            for key, value in state.items()
-            if isinstance(key, str)
-            and key.startswith(("__pybind11_internals_", "__nb_internals_"))
-            and "_call_once_storage_" not in key
-        }
+        return [vars(builtins), ctypes.cast(address, ctypes.py_object).value]
 
     def _module_path(self, module: int) -> str:
         path = ctypes.create_unicode_buffer(1024)

@@ -1,0 +1,60 @@
+import argparse
+from pathlib import Path
+
+from coimport.cli import options
+from coimport.errors import UsageError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "This installs the packages and runs their code. `coimport scan` only reads them."
+    options.add_items(parser)
+
+    def repeatable(flag: str, dest: str, metavar: str, text: str) -> None:
+        parser.add_argument(flag, dest=dest, action="append", default=[], metavar=metavar, help=text)
+
+    repeatable("--import", "imports", "MODULE", "a module to order (default: found from the items)")
+    repeatable("--exercise", "exercises", "MODULE=FILE", "run FILE after the imports, wherever MODULE is one of them")
+    repeatable("--preload", "preload", "LIBRARY", "load a shared library first, as a host program might")
+    parser.add_argument("--repeat", type=int, default=1, metavar="N", help="runs of each scenario (default: 1)")
+    parser.add_argument("--timeout", type=float, default=60, metavar="SECONDS", help="for each process (default: 60)")
+    parser.add_argument(
+        "--ending", dest="endings", action="append", default=[], choices=["daemon-thread"],
+        help="also end with each exercise still running in a daemon thread, which even healthy wheels die of",
+    )  # fmt: skip
+    repeatable("--unload", "unload", "LIBRARY", "also open and close this plain library, such as a plugin")
+    parser.add_argument("--contracts", action="store_true", help="also hold the peers to their profiles' contracts")
+    repeatable("--model", "models", "FILE", "an ONNX model of your own, for the contracts")
+    repeatable("--profile", "profiles", "FILE", "a peer profile of your own")
+    options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from coimport.cli.output import report_result, showing_progress
+    from coimport.model.scenarios import Ending
+    from coimport.pipeline.check import CheckOptions, check
+
+    chosen = CheckOptions(
+        imports=tuple(arguments.imports),
+        exercises=_exercises(arguments.exercises),
+        preload=tuple(map(Path, arguments.preload)),
+        repeat=arguments.repeat,
+        timeout=arguments.timeout,
+        endings=(*CheckOptions.endings, *map(Ending, arguments.endings)),
+        unload=tuple(arguments.unload),
+        contracts=arguments.contracts or bool(arguments.models),
+        models=tuple(map(Path, arguments.models)),
+        profiles=tuple(map(Path, arguments.profiles)),
+    )
+    with showing_progress():
+        result = check(options.selection_of(arguments), chosen)
+    return report_result(result, arguments)
+
+
+def _exercises(given: list[str]) -> dict[str, Path]:
+    exercises = {}
+    for each in given:
+        module, _, path = each.partition("=")
+        if not path or module in exercises:
+            raise UsageError(f"cannot use --exercise {each}", "Give one MODULE=FILE for each module.")
+        exercises[module] = Path(path)
+    return exercises

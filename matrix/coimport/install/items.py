@@ -1,0 +1,87 @@
+"""What a user names on the command line: requirements, wheels, folders of wheels and requirements files."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from coimport.errors import UsageError
+from coimport.support.files import local_path, read_text
+
+_OPTION = re.compile(r"(--[\w-]+|-\w)[ =]?\s*(.*)")
+_COMMENT = re.compile(r"(^|\s)#.*")
+_LONG = {"-r": "--requirement", "-c": "--constraint", "-f": "--find-links", "-i": "--index-url", "-e": "--editable"}
+_PASSED_ON = ("--index-url", "--extra-index-url", "--no-index")
+_IGNORED = ("--pre", "--prefer-binary", "--only-binary", "--require-hashes", "--trusted-host", "--use-feature")
+_NOT_WHEELS = (".tar.gz", ".zip", ".tgz", ".egg")
+
+
+def read_items(items: Sequence[str], files: Sequence[Path] = ()) -> list[str]:
+    """Lines of a requirements file, with each wheel as an absolute path."""
+    lines = [line for item in items for line in _expand(item.strip(), Path(), "")]
+    for path in files:
+        found = list(_read_file(path, ()))
+        if all(line.startswith("-") for line in found):
+            raise UsageError(f"{path} names no requirement", "List at least one package in it.")
+        lines += found
+    return list(dict.fromkeys(lines))
+
+
+def parse_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Numbered logical lines, without comments, and with `${NAME}` expanded as pip does."""
+    pending, start = "", 0
+    for number, line in enumerate([*text.split("\n"), ""], 1):
+        line = _COMMENT.sub("", line.replace("\ufeff", "").replace("\xa0", " ")).rstrip()
+        start = start if pending else number
+        pending += line.removesuffix("\\") + " " * line.endswith("\\")
+        if not line.endswith("\\"):
+            if joined := re.sub(r"\s+--hash", " --hash", pending).strip():
+                yield start, re.sub(r"\$\{([A-Z0-9_]+)\}", lambda name: os.environ.get(name[1], name[0]), joined)
+            pending = ""
+
+
+def _read_file(path: Path, including: tuple[Path, ...]) -> Iterator[str]:
+    if path.resolve() in including:
+        raise UsageError(f"{path} includes itself", "Remove the -r line that leads back to it.")
+    for number, line in parse_lines(read_text(path)):
+        where = f"{path}, line {number}: "
+        if not (option := _OPTION.fullmatch(line)):
+            yield from _expand(line, path.parent, where)
+            continue
+        name, value = _LONG.get(option[1], option[1]), option[2].strip("\"'")
+        if name == "--requirement":
+            yield from _read_file(path.parent / value, (*including, path.resolve()))
+        elif name in ("--constraint", "--find-links"):
+            yield f"{name} {value if '://' in value else (path.parent / value).absolute().as_uri()}"
+        elif name in _PASSED_ON:
+            yield f"{name} {value}".strip()
+        elif name not in _IGNORED:
+            raise UsageError(f"{where}{name} cannot be used here", "coimport tests wheels: build one, and name it.")
+
+
+def _expand(item: str, base: Path, where: str) -> list[str]:
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    wanted = item.partition(" --hash")[0]
+    location = re.sub(r"^[\w.-]+\s*@\s*(?=file:)", "", wanted)
+    path = local_path(location)
+    path = base / path if os.path.exists(base / path) else path
+    looks_like_path = "://" not in str(wanted) and (wanted.startswith((".", "~")) or bool(re.search(r"[/\\]", wanted)))
+    if wanted and os.path.isdir(path):
+        # A folder that only bears a package's name, such as its source, does not hide the package.
+        if wheels := sorted(path.glob("*.whl")):
+            return [str(wheel.resolve()) for wheel in wheels]
+        if looks_like_path or not any(path.iterdir()):
+            raise UsageError(f"{where}there is no wheel in {path}", "Build one first, with `coimport build`.")
+    elif location.endswith(".whl") and (os.path.isfile(path)):
+        return [os.path.abspath(path)]
+    elif wanted.endswith(_NOT_WHEELS) or (os.path.isfile(path) and (looks_like_path or "." in wanted)):
+        raise UsageError(f"{where}{wanted} is not a wheel", "Name a wheel, or give a requirements file with -r.")
+    elif looks_like_path or (location.endswith(".whl") and not re.search(r"https?://", location)):
+        raise UsageError(f"{where}there is no such file or folder: {wanted}", "Check the path.")
+    try:
+        Requirement(wanted)
+    except InvalidRequirement as error:
+        hint = "Write it like 'scipy', 'scipy>=1.15' or 'dist/name.whl'."
+        raise UsageError(f"{where}{wanted!r} is not a requirement, a wheel or a folder", hint) from error
+    return [item]

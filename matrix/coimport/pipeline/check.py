@@ -1,0 +1,156 @@
+"""`coimport check`: install, scan, probe, diagnose."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from coimport.diagnose.merging import join_hazards
+from coimport.errors import UnreadableError, UsageError
+from coimport.install.environments import provide_environment
+from coimport.install.fitting import fitting_wheels
+from coimport.install.interpreters import find_interpreter, target_for
+from coimport.install.resolve import name_of
+from coimport.model.binaries import Binary, Inventory
+from coimport.model.config import Config
+from coimport.model.environments import Environment
+from coimport.model.findings import Gap, ranked
+from coimport.model.results import Result
+from coimport.model.scenarios import Ending, Scenario
+from coimport.peers.profiles import Profiles, load_profiles
+from coimport.pipeline import modules
+from coimport.pipeline.selection import Selection, named_in, shell_line, with_profiles
+from coimport.probe.prober import Prober
+from coimport.scan.inventory import read_environment, read_library
+from coimport.scan.links import linked_pairs
+from coimport.scan.rules import judge
+from coimport.trials.discovery import Discovered
+from coimport.trials.investigation import Brief, investigate
+from coimport.trials.lab import Lab
+
+_PRELOADED = "--preload"
+
+
+@dataclass(frozen=True)
+class CheckOptions:
+    imports: tuple[str, ...] = ()
+    exercises: Mapping[str, Path] = field(default_factory=dict)
+    preload: tuple[Path, ...] = ()
+    repeat: int = Config.repeat
+    timeout: float = Config.timeout
+    endings: tuple[Ending, ...] = Config.endings
+    unload: tuple[str, ...] = ()
+    contracts: bool = False
+    models: tuple[Path, ...] = ()
+    profiles: tuple[Path, ...] = ()
+
+
+def check(selection: Selection, options: CheckOptions) -> Result:
+    _validate(options)
+    profiles, exercises = load_profiles(options.profiles), modules.read_exercises(options.exercises)
+    preloaded = [_read_preloaded(path, selection) for path in options.preload]
+    environment, lines = _environment(selection, profiles)
+    target = environment.interpreter.target
+    installed = read_environment(environment.site_dirs, target.platform)
+    inventory = replace(installed, binaries=(*installed.binaries, *preloaded))
+    prober = Prober(environment, options.timeout, [Path(binary.path) for binary in preloaded])
+    lab = Lab(prober, modules.exercise_finder(exercises, profiles, inventory))
+
+    found = _find_modules(lines, options, lab, installed, profiles)
+    units = (*found.units, *modules.units_named(modules.uncovered(exercises, found.units), installed))
+    unload = modules.libraries_named(options.unload, installed)
+    if unknown := set(options.unload) - set(unload):
+        raise UsageError(f"there is no library called {min(unknown)} to unload", "`coimport scan --json` lists them.")
+    reproduce = _reproducer(selection.command("check", target, installed), options)
+    links = linked_pairs(installed) if len(units) > 3 else set()
+    brief = Brief(units, inventory, reproduce, links, options.repeat, options.endings, tuple(unload.values()))
+    conclusion = investigate(lab, brief)
+
+    gaps = [*installed.unreadable, *conclusion.gaps]
+    if not units:
+        gaps.append(Gap("there is no module to import", "Name the modules with --import."))
+    result = Result(
+        "check",
+        findings=join_hazards([*conclusion.findings, *found.findings], judge(installed)),
+        incomplete=tuple(gaps),
+        depth=environment.interpreter.depth,
+        gpu=conclusion.gpu,
+        modules=tuple(unit.modules[0] for unit in units),
+        scenarios=lab.records(),
+        not_tried=conclusion.not_tried,
+    )
+    return _with_contracts(result, prober, installed, profiles, options) if options.contracts else result
+
+
+def _validate(options: CheckOptions) -> None:
+    if options.repeat < 1 or not 0 < options.timeout < 1e6:
+        raise UsageError("--repeat and --timeout must be above zero", "Give a number of runs, and of seconds.")
+    for module in options.imports:
+        modules.require_module_name(module)
+
+
+def _read_preloaded(path: Path, selection: Selection) -> Binary:
+    try:
+        binary = read_library(path.absolute())
+    except UnreadableError as error:
+        raise UsageError(error.message, error.hint) from error
+    if binary.platform is not selection.system:
+        raise UsageError(f"{path} is a {binary.platform} library", f"Pass --platform {binary.platform}.")
+    return replace(binary, distribution=_PRELOADED)
+
+
+def _environment(selection: Selection, profiles: Profiles) -> tuple[Environment, list[str]]:
+    wheels, lines = selection.read()
+    if selection.env:
+        return selection.existing_environment(), lines
+    target = target_for(selection.system, selection.python)
+    wheels = fitting_wheels(wheels, target)
+    if wheels:
+        from coimport.scan.wheels import verify_wheel
+
+        for wheel in wheels:
+            verify_wheel(wheel)
+    wanted = [*map(str, wheels), *with_profiles(lines, target, profiles)]
+    interpreter = find_interpreter(selection.system, selection.python)
+    return provide_environment(interpreter, wanted), [*map(str, wheels), *lines]
+
+
+def _find_modules(
+    lines: list[str], options: CheckOptions, lab: Lab, inventory: Inventory, profiles: Profiles
+) -> Discovered:
+    chosen = named_in(lines, inventory, profiles)
+    if options.imports:
+        return Discovered(modules.units_named(options.imports, inventory))
+    if not lines:
+        native = {binary.distribution for binary in inventory.binaries if not binary.name.endswith(".exe")}
+        chosen = [each for each in inventory.distributions if each.name in native]
+    own_wheels = {name_of(line) for line in lines if line.endswith(".whl")}
+    return modules.units_of(chosen, lab, inventory, profiles, strict=own_wheels)
+
+
+def _reproducer(command: list[str], options: CheckOptions) -> Callable[[Scenario], str]:
+    def reproduce(scenario: Scenario) -> str:
+        flags = [("--import", module) for module in scenario.order]
+        flags += [("--exercise", f"{e.module}={options.exercises[e.module]}") for e in scenario.exercises if e.path]
+        flags += [("--preload", str(path)) for path in options.preload]
+        flags += [("--profile", str(path)) for path in options.profiles]
+        flags += [("--unload", scenario.unload)] if scenario.unload else []
+        flags += [("--ending", scenario.ending)] if scenario.ending is Ending.DAEMON else []
+        flags += [("--repeat", str(options.repeat))] if options.repeat != Config.repeat else []
+        flags += [("--timeout", f"{options.timeout:g}")] if options.timeout != Config.timeout else []
+        return shell_line([*command, *(word for flag in flags for word in flag)])
+
+    return reproduce
+
+
+def _with_contracts(
+    result: Result, prober: Prober, inventory: Inventory, profiles: Profiles, options: CheckOptions
+) -> Result:
+    from coimport.pipeline.contracts import run_contracts
+
+    records, findings, gaps = run_contracts(prober, inventory, profiles, names=None, models=options.models)
+    return replace(
+        result,
+        contracts=tuple(records),
+        findings=ranked([*result.findings, *findings]),
+        incomplete=(*result.incomplete, *gaps),
+    )

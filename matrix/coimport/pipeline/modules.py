@@ -1,0 +1,81 @@
+"""The modules to order, their exercises, and the libraries to unload."""
+
+import ast
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
+
+from coimport.errors import UsageError
+from coimport.model.binaries import Distribution, Inventory
+from coimport.model.scenarios import Exercise
+from coimport.peers.profiles import Profiles
+from coimport.support.files import read_text
+from coimport.trials.candidates import owner_of
+from coimport.trials.discovery import Discovered, discover
+from coimport.trials.lab import Lab
+from coimport.trials.orders import Unit
+
+
+def read_exercises(paths: Mapping[str, Path]) -> dict[str, Exercise]:
+    exercises = {}
+    for module, path in paths.items():
+        require_module_name(module)
+        source = read_text(path)
+        try:
+            statements = ast.parse(source).body
+        except SyntaxError as error:
+            raise UsageError(f"{path}, line {error.lineno}: {error.msg}", "Mend the exercise.") from error
+        if not statements:
+            raise UsageError(f"the exercise {path} is empty", f"Make it call into {module}, and throw from C++.")
+        exercises[module] = Exercise(module, source, str(path.absolute()))
+    return exercises
+
+
+def require_module_name(module: str) -> None:
+    if not all(part.isidentifier() for part in module.split(".")):
+        raise UsageError(f"{module!r} is not a module's name", "Write it as you would after `import`.")
+
+
+def exercise_finder(
+    own: Mapping[str, Exercise], profiles: Profiles, inventory: Inventory
+) -> Callable[[str], Exercise | None]:
+    installed = {each.name for each in inventory.distributions}
+    return lambda module: own.get(module) or profiles.exercise_for(module, installed)
+
+
+def units_named(modules: Sequence[str], inventory: Inventory) -> list[Unit]:
+    return [Unit((module,), owner_of(module, inventory)) for module in dict.fromkeys(modules)]
+
+
+def units_of(
+    distributions: Sequence[Distribution],
+    lab: Lab,
+    inventory: Inventory,
+    profiles: Profiles,
+    strict: Collection[str] = (),
+) -> Discovered:
+    """A profile names its modules. Those of any other distribution are found by trying."""
+    known = {each.name: profiles.modules_of(each.name) for each in distributions}
+    found = discover(lab, [each for each in distributions if not known[each.name]], inventory, strict=strict)
+    units = [*(Unit(modules, name) for name, modules in known.items() if modules), *found.units]
+    unique = {unit.modules: unit for unit in reversed(units)}.values()  # two distributions can claim one package
+    return Discovered(sorted(reversed(unique), key=lambda unit: list(known).index(unit.distribution)), found.findings)
+
+
+def uncovered(exercised: Collection[str], units: Sequence[Unit]) -> list[str]:
+    """Modules with an exercise that no unit would import. Such an exercise must not silently go unrun."""
+    imported = [f"{module}." for unit in units for module in unit.modules]
+    return [name for name in exercised if not any(module.startswith(f"{name}.") for module in imported)]
+
+
+def libraries_named(names: Sequence[str], inventory: Inventory) -> dict[str, str]:
+    """Name to path, for those found. `plugin` stands for libplugin.so, plugin.dll and libplugin.dylib alike."""
+    found = {}
+    for name in names:
+        for binary in inventory.binaries:
+            stem = binary.name.partition(".")[0]
+            if name in (binary.path, binary.name, stem, stem.removeprefix("lib")):
+                if binary.module:
+                    hint = "CPython never unloads one, and healthy ones crash. Name a plain library."
+                    raise UsageError(f"{name} is an extension module, and cannot be unloaded", hint)
+                found[name] = binary.path
+    return found
