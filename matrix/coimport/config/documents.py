@@ -1,5 +1,6 @@
 """TOML files as people save them."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,14 @@ from coimport.support.files import read_text
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML: {error}", "Mend the file at that place.") from error
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+        # Escaped, so that a pasted no-break space or curly quote shows.
+        raise UsageError(f"{path} is not valid TOML: {error}", f"Mend this line: {line[:120]!a}") from error
 
 
 def dig(table: object, *keys: str) -> Any:

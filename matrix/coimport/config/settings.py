@@ -24,6 +24,11 @@ class Setting:
     def required(self) -> bool:
         return self.default is dataclasses.MISSING
 
+    @property
+    def has_plain_default(self) -> bool:
+        """One that is worth showing, and that TOML can spell."""
+        return not (self.required or dataclasses.is_dataclass(self.default) or self.default in (None, (), {}))
+
 
 def settings_of(table: Any) -> list[Setting]:
     hints = typing.get_type_hints(table, include_extras=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from coimport.model.plans import Cell
-from coimport.model.targets import Platform
+from coimport.model.targets import Platform, Toolchain
 from coimport.plan.cells import by_build
 
 _RUNNERS = {
@@ -25,8 +25,8 @@ def job_matrix(cells: Sequence[Cell]) -> dict[str, list[dict[str, str]]]:
                 "platform": build.target.platform,
                 "arch": build.target.arch,
                 "toolchain": build.toolchain,
-                # cibuildwheel makes release wheels only: it knows no MinGW, and its images have no Clang.
-                "builder": "cibuildwheel" if build.is_release else "host",
+                # cibuildwheel is not used with Clang on Linux, which its images lack, or with zig.
+                "builder": "cibuildwheel" if build.is_release or build.toolchain is Toolchain.MINGW else "host",
                 "pythons": "\n".join(cell.python for cell in its_cells),  # as setup-python takes several
             }
             for build, its_cells in by_build(cells).items()

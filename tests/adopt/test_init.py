@@ -1,0 +1,106 @@
+import json
+import tomllib
+
+import pytest
+import yaml
+
+from coimport.adopt.origin import requirement_for, source_in
+from coimport.config.load import load_project
+from coimport.errors import UsageError
+from helpers.projects import commit_all, write_files
+from helpers.tools import coimport
+
+PYPROJECT = "# mine\n[project]\nname   = 'demo'  # aligned\nrequires-python = '>=3.12'"
+SOURCE = "git+https://example.com/team/coimport@v1"
+WORKFLOW = ".github/workflows/coimport.yml"
+
+
+def init(folder, *arguments):
+    return coimport("init", *arguments, cwd=folder, with_json=False)
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def requirement_in(folder):
+    return yaml.safe_load((folder / WORKFLOW).read_text())["env"]["COIMPORT_REQUIREMENT"]
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+def test_init_only_appends_and_does_so_once(tmp_path, encoding, newline):
+    (tmp_path / "pyproject.toml").write_text(PYPROJECT, encoding, newline=newline)
+    write_files(tmp_path, {"noxfile.py": f"import nox{newline}"})
+    before = snapshot(tmp_path)
+    assert init(tmp_path, "--source", SOURCE).code == 0
+    after = snapshot(tmp_path)
+    assert all(after[path].startswith(data) and after[path] != data for path, data in before.items())
+    assert "\n" not in after[tmp_path / "pyproject.toml"].decode(encoding).replace(newline, "")
+    assert load_project(tmp_path).config.pythons == ("3.12", "3.13", "3.14")
+    assert requirement_in(tmp_path) == f"coimport[nox,cibuildwheel] @ {SOURCE}"
+    assert "Nothing was changed" in init(tmp_path, "--source", "git+https://example.com/other").text
+    assert snapshot(tmp_path) == after
+
+
+def test_a_local_copy_leaves_a_gap_that_source_fills(tmp_path):
+    write_files(tmp_path, {"pyproject.toml": PYPROJECT})
+    assert "--source" in init(tmp_path).text
+    assert requirement_in(tmp_path) == ""
+    init(tmp_path, "--source", SOURCE)
+    assert requirement_in(tmp_path).endswith(SOURCE)
+
+
+@pytest.mark.parametrize("files", [{"setup.py": ""}, {"pyproject.toml": "tool = { ruff = {} }\n"}])
+def test_a_project_that_cannot_take_the_table_gets_its_own_file(tmp_path, files):
+    init(write_files(tmp_path, files))
+    assert "pythons" in tomllib.loads((tmp_path / "coimport.toml").read_text())
+    assert {path.name for path in tmp_path.glob("*.*")} == {*files, "coimport.toml", "noxfile.py", ".github"}
+
+
+def test_a_project_in_a_subfolder_with_its_own_matrix_session(tmp_path):
+    commit_all(write_files(tmp_path, {"py/pyproject.toml": PYPROJECT, "py/noxfile.py": "def matrix(session): ...\n"}))
+    init(tmp_path, "py")
+    text = (tmp_path / WORKFLOW).read_text()
+    assert yaml.safe_load(text)["defaults"]["run"]["working-directory"] == "py"
+    assert "nox -s coimport --" in text
+    assert (tmp_path / "py/noxfile.py").read_text().endswith('add_sessions("coimport")\n')
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments"),
+    [({}, []), ({"pyproject.toml": "[project"}, []), ({"pyproject.toml": ""}, ["--source", "coimport"])],
+)
+def test_nothing_is_written_after_bad_input(tmp_path, files, arguments):
+    before = snapshot(write_files(tmp_path, files))
+    assert init(tmp_path, *arguments).code == 2
+    assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("https://me:secret@example.com/a/b.git", "git+https://example.com/a/b.git"),
+        (
+            "coimport @ git+https://secret@example.com/a@main#subdirectory=x",
+            "git+https://example.com/a@main#subdirectory=x",
+        ),
+        ("git@example.com:a/b.git", "git+ssh://git@example.com/a/b.git"),
+        ("https://example.com/coimport-1.tar.gz?token=secret", "https://example.com/coimport-1.tar.gz"),
+        ("git+file:///srv/coimport", "git+file:///srv/coimport"),
+    ],
+)
+def test_sources_lose_their_credentials(source, expected):
+    assert requirement_for(source) == f"coimport[nox,cibuildwheel] @ {expected}"
+
+
+@pytest.mark.parametrize("source", ["", "coimport==0.1.0", "https://example.com/${{ github.token }}", "./a\nb: c"])
+def test_sources_that_are_refused(source):
+    with pytest.raises(UsageError):
+        requirement_for(source)
+
+
+def test_the_installers_record_gives_the_commit():
+    record = {"url": "https://me:secret@example.com/a", "vcs_info": {"vcs": "git", "commit_id": "abc"}}
+    assert source_in(json.dumps(record)) == "git+https://example.com/a@abc"
+    assert source_in(json.dumps({"url": "file:///tmp/coimport.whl", "archive_info": {}})) is None
+    assert source_in("[]") is None

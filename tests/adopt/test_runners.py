@@ -1,0 +1,52 @@
+"""Real nox and tox, on a project whose only cell cannot run here."""
+
+import subprocess
+import sys
+
+import pytest
+
+from coimport.model.targets import Platform, host_target
+from helpers.projects import configured, write_files
+from helpers.tools import coimport
+from helpers.wheels import make_wheel
+
+FOREIGN = "linux" if host_target().platform is Platform.MACOS else "macos"
+BUILD = "cp312-manylinux_x86_64-gcc" if FOREIGN == "linux" else "cp312-macosx_arm64-clang"
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.delenv("GITHUB_ACTIONS", raising=False)
+    peer = make_wheel(tmp_path, "peer", {"peer.py": ""})
+    configured(tmp_path, f'pythons = ["3.12"]\nplatforms = ["{FOREIGN}"]\npeers = ["{peer.name}"]')
+    coimport("init", cwd=tmp_path, with_json=False)
+    return tmp_path
+
+
+def run(folder, *command):
+    done = subprocess.run([sys.executable, "-m", *command], cwd=folder, capture_output=True, encoding="utf-8")
+    return done.returncode, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(("listing", "selecting"), [(["nox", "-l"], ["nox", "-s"]), (["tox", "list"], ["tox", "-e"])])
+def test_each_build_is_listed_and_one_that_cannot_run_fails(project, listing, selecting):
+    code, text = run(project, *listing)
+    assert (code, "matrix " in text, BUILD in text) == (0, True, True), text
+    code, text = run(project, *selecting, BUILD, "--", "--json", "result.json")
+    assert code != 0
+    assert '"verdict": "incomplete"' in (project / "result.json").read_text(), text
+
+
+def test_a_wrong_config_fails_the_main_session_and_leaves_the_others(project):
+    write_files(project, {"pyproject.toml": "[tool.coimport]\npyhtons = []"})
+    assert run(project, "nox", "-l")[0] == 0
+    code, text = run(project, "nox", "-s", "matrix")
+    assert (code, "Did you mean 'pythons'?" in text) == (1, True), text
+
+
+def test_tox_leaves_other_projects_and_environments_alone(project):
+    write_files(project, {"tox.ini": "[testenv:matrix]\ndescription = mine\n", "other/tox.ini": "[tox]\n"})
+    listed = run(project, "tox", "list")[1]
+    assert "-> mine" in listed
+    assert "\ncoimport " in listed
+    assert "matrix" not in run(project / "other", "tox", "list")[1]

@@ -1,0 +1,75 @@
+"""This repository's matrix workflow and the one that `init` writes, from plan to gate, on a tiny subject."""
+
+import json
+import re
+import shutil
+import tomllib
+
+import pytest
+
+from coimport.install.uv import run_uv
+from coimport.plan.source import source_files
+from coimport.support.files import file_sha256
+from helpers.projects import commit_all, host_table, write_light_peer, write_tiny_subject
+from helpers.replay import Replay
+from helpers.tools import REPOSITORY, coimport, require
+
+PYPROJECT = (REPOSITORY / "pyproject.toml").read_text("utf-8")
+DEPENDENCIES = tomllib.loads(PYPROJECT)["project"]["dependencies"]
+PUBLISHING = "github.event_name == 'release' && 'yes' || ''"
+
+
+@pytest.fixture(autouse=True)
+def tools():
+    require("bash", "gcc", "clang")
+
+
+def test_this_repository_releases_the_files_that_every_job_ran_from(tmp_path):
+    repository = tmp_path / "repository"
+    for file in source_files(REPOSITORY):
+        (copy := repository / file.relative_to(REPOSITORY)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, copy)
+    without_config = re.sub(r"^\[+tool\.coimport\b.*?(?=^\[|\Z)", "", PYPROJECT, flags=re.MULTILINE | re.DOTALL)
+    (repository / "pyproject.toml").write_text(without_config, "utf-8")
+    write_tiny_subject(repository / "tiny", ["Private :: Do Not Upload"])
+    table = host_table(repository, write_light_peer(repository / "peers"), ["gcc", "clang"])
+    (repository / "coimport.toml").write_text(f'subjects = ["tiny"]\n{table}')
+    commit_all(repository)
+
+    replay = Replay(repository, ".github/workflows/matrix.yml", tmp_path / "github", DEPENDENCIES)
+    builds = replay.plan_and_build()
+    gate = replay.play("gate")
+    assert not gate.failed, gate.log
+    assert all(build in gate.summary.replace("\\", "") for build in builds)
+    release = replay.artifacts / "coimport-release"
+    published = {file.name: file_sha256(file) for file in (release / "artifacts").iterdir()}
+    assert published == {file.name: file_sha256(file) for file in replay.artifacts.glob("coimport-inputs/coimport-*")}
+    assert [cell["artifacts"] for cell in json.loads((release / "gate.json").read_text())["cells"]] == [published] * 2
+
+    shutil.rmtree(replay.artifacts / f"coimport-build-{builds[1]}")
+    gate = replay.play("gate")
+    assert gate.failed
+    assert re.search(r"^::error.*evidence is missing", gate.log, re.MULTILINE), gate.log
+    assert "incomplete" in gate.summary
+
+
+def test_the_workflow_of_a_new_project(tmp_path):
+    project = write_tiny_subject(tmp_path / "project")
+    (project / "coimport.toml").write_text(host_table(project, write_light_peer(project / "peers")))
+    coimport("init", cwd=project, with_json=False)
+    commit_all(project)
+    workflow = ".github/workflows/coimport.yml"
+    unfinished = Replay(project, workflow, tmp_path / "before", []).play("plan")
+    assert unfinished.failed
+    assert "COIMPORT_REQUIREMENT: is empty. Run coimport init --source URL" in unfinished.log
+
+    assert run_uv("build", "--wheel", "--out-dir", tmp_path / "dist", REPOSITORY).returncode == 0
+    coimport("init", "--source", next(tmp_path.glob("dist/*.whl")).as_uri(), cwd=project, with_json=False)
+    commit_all(project)
+    replay = Replay(project, workflow, tmp_path / "github", [*DEPENDENCIES, "cibuildwheel", "nox"])
+    replay.plan_and_build()
+    gate = replay.play("gate", {PUBLISHING: ""})
+    assert not gate.failed, gate.log
+    gate = replay.play("gate", {PUBLISHING: "yes"})
+    assert gate.failed
+    assert "its platform tag is linux_" in gate.log
