@@ -1,6 +1,7 @@
 """Each contract's own script catches a small native module that breaks it, and passes that module's fixed twin."""
 
 import json
+import shlex
 import subprocess
 import sys
 import sysconfig
@@ -17,7 +18,7 @@ from coimport.peers.profiles import load_profiles
 from coimport.pipeline.contracts import run_contracts
 from coimport.probe.prober import Prober
 from coimport.scan.inventory import read_environment
-from helpers.tools import require
+from helpers.tools import coimport, require
 from helpers.wheels import make_wheel
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the control is compiled for Linux")
@@ -45,15 +46,20 @@ def toys(tmp_path_factory):
     return environments
 
 
-def hold(environment, folder, models="none", *scripts, own="", names=None, timeout=60):
+def write_profile(folder, models="none", *scripts, own=""):
     (folder / "own.py").write_text(own)
     files = json.dumps([*(str(SCRIPTS / f"{name}.py") for name in scripts), "own.py"])
     profile = folder / "toy.toml"
     profile.write_text(
         f'name = "toy"\n[modules.toy]\n[contracts.mine]\npromise = "it works"\nmodels = "{models}"\nscript = {files}'
     )
+    return profile
+
+
+def hold(environment, folder, *contract, own="", names=None):
+    profile = write_profile(folder, *contract, own=own)
     inventory = read_environment(environment.site_dirs, host_target().platform)
-    return run_contracts(Prober(environment, timeout), inventory, load_profiles([profile]), names=names)
+    return run_contracts(Prober(environment), inventory, load_profiles([profile]), names=names)
 
 
 def parts(records, outcome):
@@ -122,3 +128,12 @@ def check(part):
 def test_only_listed_contracts_run_and_one_that_no_peer_has_says_so(toys, tmp_path):
     (record,), findings, gaps = hold(toys["broken"], tmp_path, *CONTRACTS["plugins"], names=["layer-past-limit"])
     assert (record.contract, record.outcome, findings, gaps) == ("layer-past-limit", Promise.NOT_RUN, [], [])
+
+
+def test_check_fails_on_a_broken_contract_and_its_command_shows_it_again(toys, tmp_path):
+    profile = write_profile(tmp_path, *CONTRACTS["plugins"])
+    arguments = ["check", "--env", toys["broken"].python, "--import", "toy", "--profile", profile]
+    assert coimport(*arguments).code == 0
+    ran = coimport(*arguments, "--contracts")
+    assert (ran.code, ran.first["rule"]) == (1, "contract-broken")
+    assert coimport(*shlex.split(ran.first["reproduce"])[1:]).first["culprits"] == ran.first["culprits"]

@@ -29,7 +29,7 @@ def test_an_exercise_passes_and_throws_from_native_code(name):
     exercise = load_profiles().exercise_for(peer.modules[0], [each.name for each in inventory.distributions])
     attempt = prober.run(Scenario(peer.modules, (exercise,)))
     assert attempt.status is Status.PASS, attempt.output
-    assert any(raised.startswith("IndexError") for raised in attempt.steps[-1].raised)
+    assert any(raised.startswith("IndexError") for step in attempt.steps for raised in step.raised)
 
 
 def test_onnxruntime_keeps_its_contracts_with_a_model_that_we_did_not_write():

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
@@ -55,3 +56,4 @@ class Profile:
     recipes: tuple[Recipe, ...]
     absent: Mapping[str, str]  # "macos" or "linux-aarch64" -> why
     contracts: tuple[Contract, ...]
+    file: Path | None = None  # None for a built-in one

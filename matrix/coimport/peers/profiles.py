@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -25,7 +25,7 @@ class Duty:
     contract: Contract
     module: Module
     distribution: str
-    peer: str
+    profile: Profile
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Profiles:
             if present and present[0][0].name not in taken:
                 module, distribution = present[0]
                 taken.add(module.name)
-                yield from (Duty(contract, module, distribution, profile.name) for contract in profile.contracts)
+                yield from (Duty(contract, module, distribution, profile) for contract in profile.contracts)
 
 
 def load_profiles(extra: Sequence[Path] = ()) -> Profiles:
@@ -84,7 +84,7 @@ def load_profiles(extra: Sequence[Path] = ()) -> Profiles:
         profile = read_profile(path)
         if profile.name in own:
             raise UsageError(f"{path} is a second profile for {profile.name}", "Keep one profile for each peer.")
-        own[profile.name] = profile
+        own[profile.name] = replace(profile, file=path)
     return Profiles((*own.values(), *(profile for profile in _builtin() if profile.name not in own)))
 
 

@@ -78,7 +78,8 @@ def check(selection: Selection, options: CheckOptions) -> Result:
         scenarios=lab.records(),
         not_tried=conclusion.not_tried,
     )
-    return _with_contracts(result, prober, installed, profiles, options) if options.contracts else result
+    command = selection.command("check", target, installed)
+    return _with_contracts(result, prober, installed, profiles, options, command) if options.contracts else result
 
 
 def _validate(options: CheckOptions) -> None:
@@ -143,11 +144,13 @@ def _reproducer(command: list[str], options: CheckOptions) -> Callable[[Scenario
 
 
 def _with_contracts(
-    result: Result, prober: Prober, inventory: Inventory, profiles: Profiles, options: CheckOptions
+    result: Result, prober: Prober, inventory: Inventory, profiles: Profiles, options: CheckOptions, command: list[str]
 ) -> Result:
     from coimport.pipeline.contracts import run_contracts
 
-    records, findings, gaps = run_contracts(prober, inventory, profiles, names=None, models=options.models)
+    records, findings, gaps = run_contracts(
+        prober, inventory, profiles, names=None, models=options.models, command=command
+    )
     return replace(
         result,
         contracts=tuple(records),

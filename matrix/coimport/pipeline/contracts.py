@@ -1,6 +1,5 @@
 """Holds the installed peers to their contracts, one process for each part."""
 
-import shlex
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,13 +7,14 @@ from pathlib import Path
 
 from coimport.diagnose.frames import culprits_of
 from coimport.model.binaries import Inventory
-from coimport.model.findings import Culprit, Finding, Gap, Observation, Severity
+from coimport.model.findings import Finding, Gap, Observation, Severity
 from coimport.model.results import ContractRecord, Promise
 from coimport.model.scenarios import Attempt, Phase
-from coimport.model.targets import Target
 from coimport.peers.contracts import Outcome, checking_scenario, listing_scenario, outcome_of, parts_of
 from coimport.peers.models import provide_models
+from coimport.peers.profile import ModelSet
 from coimport.peers.profiles import Duty, Profiles
+from coimport.pipeline.selection import shell_line
 from coimport.probe.prober import Prober
 from coimport.report.tables import grouped
 from coimport.report.wording import count, some
@@ -39,20 +39,22 @@ def run_contracts(
     *,
     names: Sequence[str] | None,
     models: Sequence[Path] = (),
+    command: Sequence[str] = (),
 ) -> tuple[list[ContractRecord], list[Finding], list[Gap]]:
-    """With `names` None, every contract that an installed peer has."""
+    """With `names` None, every contract that an installed peer has. `command` starts each reproduce line."""
     versions = {each.name: each.version for each in inventory.distributions}
     duties = [duty for duty in profiles.duties(versions) if names is None or duty.contract.name in names]
     records, findings, gaps = [], [], []
     for duty in duties:
-        peer = f"{duty.peer} {versions[duty.distribution]}"
+        peer = f"{duty.profile.name} {versions[duty.distribution]}"
         announce(f"holding {peer} to the contract {duty.contract.name}")
         tried = _try(duty, prober, models)
         records += [
             ContractRecord(duty.contract.name, peer, t.part, t.outcome.promise, t.outcome.detail) for t in tried
         ]
         if any(each.outcome.promise is Promise.BROKEN for each in tried):
-            findings.append(_finding(duty, peer, tried, inventory, prober.environment.interpreter.target))
+            start = command or _pinned_command(duty, tried[0].attempt, inventory, prober)
+            findings.append(_finding(duty, peer, tried, inventory, _reproducer(start, duty, models)))
         if failed := next((each for each in tried if each.outcome.is_gap), None):
             message = f"the contract {duty.contract.name} could not be tried on {peer}: {failed.outcome.detail}"
             hint = "Check that the peer works alone, and that its profile fits this version."
@@ -76,22 +78,16 @@ def _try(duty: Duty, prober: Prober, own_models: Sequence[Path]) -> list[_Tried]
     return [_Tried(part, attempt, outcome_of(attempt)) for part, attempt in zip(parts, attempts, strict=True)]
 
 
-def _finding(duty: Duty, peer: str, tried: Sequence[_Tried], inventory: Inventory, target: Target) -> Finding:
+def _finding(duty: Duty, peer: str, tried: Sequence[_Tried], inventory: Inventory, reproduce: str) -> Finding:
     broken = [each for each in tried if each.outcome.promise is Promise.BROKEN]
     kept = sum(each.outcome.promise is Promise.KEPT for each in tried)
     shown = next((each.attempt for each in broken if each.attempt.stacks), broken[0].attempt)
-    loaded = [binary for binary in inventory.binaries if binary.path in shown.loaded]
-    faulting = culprits_of(shown, inventory) if shown.stacks else ()
-    own = [binary.culprit for binary in loaded if binary.distribution == duty.distribution and binary.module]
-    needed = {duty.distribution, *(binary.distribution for binary in loaded)}
-    pins = [f"{each.name}=={each.version}" for each in inventory.distributions if each.name in needed]
-    options = ["--platform", target.platform, "--python", target.python, "--import", duty.module.name, "--contracts"]
     return Finding(
         "contract-broken",
         Severity.ERROR,
         f"{peer} breaks the contract {duty.contract.name} in {len(broken)} of {count(len(tried), 'part')}: "
         f"{some((each.part for each in broken), 4)}",
-        culprits=tuple(faulting or own or [Culprit(duty.distribution, "")]),
+        culprits=culprits_of(shown, inventory),
         order=(duty.module.name,),
         phase=Phase.EXERCISE,
         mechanism=f"The promise is that {duty.contract.promise}. Each part ran alone in its own process.",
@@ -101,9 +97,10 @@ def _finding(duty: Duty, peer: str, tried: Sequence[_Tried], inventory: Inventor
         ),
         stacks=shown.stacks,
         output=shown.output,
-        today=duty.contract.today or f"avoid the parts listed, or pin a version of {duty.peer} that keeps the contract",
+        today=duty.contract.today
+        or "avoid the parts listed, or pin a version that keeps the contract",
         maintainers="check the input, and give the caller an error or the right answer",
-        reproduce=shlex.join(["coimport", "check", *pins, *options]),
+        reproduce=reproduce,
     )
 
 
@@ -116,3 +113,17 @@ def _observations(broken: Sequence[_Tried]) -> list[Observation]:
         else:
             rows.append(Observation(True, count(len(alike), "part"), f"{detail}: {', '.join(t.part for t in alike)}"))
     return rows
+
+
+def _pinned_command(duty: Duty, attempt: Attempt, inventory: Inventory, prober: Prober) -> list[str]:
+    target = prober.environment.interpreter.target
+    needed = {duty.distribution, *(each.distribution for each in inventory.binaries if each.path in attempt.loaded)}
+    pins = [f"{each.name}=={each.version}" for each in inventory.distributions if each.name in needed]
+    return ["coimport", "check", *pins, "--platform", target.platform, "--python", target.python]
+
+
+def _reproducer(command: Sequence[str], duty: Duty, models: Sequence[Path]) -> str:
+    files = [("--profile", duty.profile.file)] if duty.profile.file else []
+    files += [("--model", path) for path in models if duty.contract.models is ModelSet.SIGNATURES]
+    options = [str(word) for pair in files for word in pair]
+    return shell_line([*command, "--import", duty.module.name, "--contracts", *options])
