@@ -96,7 +96,7 @@ def _cxx_runtime(image: Image, markers: Markers) -> str | None:
     ids = " ".join(markers.pybind11_ids)
     if image.platform is Platform.WINDOWS and ids and "_libstdcpp" not in ids and "_libcpp" not in ids:
         return "msvc" if any(name.startswith("vcruntime") for name in image.needed) else "msvc (static)"
-    if not ids and not has_name(image.symbols.exports, "__cxa_throw"):
+    if "_libstdcpp" not in ids and "_libcpp" not in ids and not has_name(image.symbols.exports, "__cxa_throw"):
         return None
     family = "libc++" if "_libcpp" in ids or "_ZNSt3__1" in image.symbols.exports else "libstdc++"
     borrowed = any(has_name(names, "__cxa_throw") for names in image.symbols.imports.values())

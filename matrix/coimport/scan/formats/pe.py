@@ -27,10 +27,12 @@ def read_pe(source: Source) -> Image | None:
         raise DamagedError("it has no PE header")
     if not flags & IMAGE_FILE_DLL:
         return None
-    if symbols_at and symbols:
-        source.require(symbols_at, 18 * symbols, "the COFF symbol table")
     file = _Pe(source, start + 24, optional_size, sections)
     imports, delayed, exports = file.imports(), file.delay_imports(), file.exports()
+    file_version = file.file_version()
+    if symbols_at and symbols:  # MinGW leaves these at the end of the file
+        strings_at = symbols_at + 18 * symbols
+        source.require(strings_at, source.unpack("<I", strings_at, "the COFF symbols")[0], "the COFF string table")
     return Image(
         Platform.WINDOWS,
         (ARCHS.get(machine, f"machine-{machine}"),),
@@ -41,7 +43,7 @@ def read_pe(source: Source) -> Image | None:
         ),
         delay_loaded=tuple(name for name in delayed if name not in imports),
         linker=file.linker,
-        file_version=file.file_version(),
+        file_version=file_version,
     )
 
 

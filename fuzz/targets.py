@@ -1,0 +1,47 @@
+"""One function per parser. Each may refuse its input in the documented way, and must not fail in any other."""
+
+import contextlib
+import io
+
+from coimport.model.binaries import Inventory
+from coimport.scan.archive import ArchiveError
+from coimport.scan.facts import read_member
+from coimport.scan.formats.source import BytesSource, DamagedError
+from coimport.scan.markers import find_markers
+from coimport.scan.metadata import parse_metadata, parse_record, wheel_platform
+from coimport.scan.paths import import_name
+from coimport.scan.rules import judge
+from coimport.scan.startup_code import is_stub
+from coimport.scan.symbols import is_cxx_runtime_symbol
+from coimport.scan.type_names import type_names
+from coimport.scan.wheel_contents import read_wheel_member
+from coimport.scan.wheels import parse_directory
+
+
+def binary(data: bytes) -> None:
+    """ELF, PE or Mach-O, by the first bytes: the seeds decide which reader is explored."""
+    with contextlib.suppress(DamagedError):
+        if found := read_member(BytesSource(data), "pkg/core.so", None):
+            judge(Inventory(binaries=(found,)))
+
+
+def wheel(data: bytes) -> None:
+    file = io.BytesIO(data)
+    with contextlib.suppress(DamagedError, ArchiveError):
+        for path, member in parse_directory(file).members.items():
+            assert not path.startswith("/")
+            read_wheel_member(file, member, path, None, "fuzzed.whl")
+
+
+def text(data: bytes) -> None:
+    parse_metadata(data, "name-1.0.dist-info")
+    with contextlib.suppress(DamagedError):
+        parse_record(data)
+    middle = len(data) // 2
+    assert find_markers([data[:middle], data[middle:]]) == find_markers([data])
+    assert all(name.encode() in data for name in type_names(data))
+    for parse in (is_stub, is_cxx_runtime_symbol, import_name, wheel_platform):
+        parse(data.decode("utf-8", "replace"))
+
+
+TARGETS = {"binary": binary, "wheel": wheel, "text": text}
