@@ -9,6 +9,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
+from coimport.model.findings import Finding, Severity
 from coimport.model.scenarios import Ending, Phase
 from coimport.model.targets import Depth, Platform, Toolchain
 
@@ -60,6 +61,10 @@ class Control:
 
     def applies_to(self, platform: Platform, toolchain: Toolchain) -> bool:
         return platform in (self.platforms or Platform) and toolchain in (self.toolchains or Toolchain)
+
+    def is_shown_by(self, finding: Finding) -> bool:
+        in_phase = not self.phases or finding.phase in self.phases
+        return finding.severity is Severity.ERROR and finding.rule == self.rule and in_phase
 
 
 @dataclass(frozen=True)
@@ -120,6 +125,7 @@ class Config:
         str | None, About("The project's own tests, run with the peers imported first. `{project}` is its folder.")
     ] = None
     test_requires: Annotated[tuple[str, ...], About("Requirements that `test-command` needs.")] = ()
+    test_timeout: Annotated[float, About("Seconds after which `test-command` counts as hung.")] = 1800.0
     contracts: Annotated[tuple[str, ...], About("The peers' contracts to check.")] = ()
     models: Annotated[tuple[str, ...], About("Your own ONNX models, for the contracts that take one.")] = ()
     endings: Annotated[

@@ -57,12 +57,10 @@ def check(selection: Selection, options: CheckOptions) -> Result:
 
     found = _find_modules(lines, options, lab, installed, profiles)
     units = (*found.units, *modules.units_named(modules.uncovered(exercises, found.units), installed))
-    unload = modules.libraries_named(options.unload, installed)
-    if unknown := set(options.unload) - set(unload):
-        raise UsageError(f"there is no library called {min(unknown)} to unload", "`coimport scan --json` lists them.")
+    unload = tuple(library.path for library in modules.libraries_named(options.unload, installed))
     reproduce = _reproducer(selection.command("check", target, installed), options)
     links = linked_pairs(installed) if len(units) > 3 else set()
-    brief = Brief(units, inventory, reproduce, links, options.repeat, options.endings, tuple(unload.values()))
+    brief = Brief(units, inventory, reproduce, links, options.repeat, options.endings, unload)
     conclusion = investigate(lab, brief)
 
     gaps = [*installed.unreadable, *conclusion.gaps]

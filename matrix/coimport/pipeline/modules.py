@@ -2,10 +2,11 @@
 
 import ast
 from collections.abc import Callable, Collection, Mapping, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from coimport.errors import UsageError
-from coimport.model.binaries import Distribution, Inventory
+from coimport.model.binaries import Binary, Distribution, Inventory
 from coimport.model.scenarios import Exercise
 from coimport.peers.profiles import Profiles
 from coimport.support.files import read_text
@@ -58,7 +59,7 @@ def units_of(
     found = discover(lab, [each for each in distributions if not known[each.name]], inventory, strict=strict)
     units = [*(Unit(modules, name) for name, modules in known.items() if modules), *found.units]
     unique = {unit.modules: unit for unit in reversed(units)}.values()  # two distributions can claim one package
-    return Discovered(sorted(reversed(unique), key=lambda unit: list(known).index(unit.distribution)), found.findings)
+    return Discovered(sorted([*unique][::-1], key=lambda unit: list(known).index(unit.distribution)), found.findings)
 
 
 def uncovered(exercised: Collection[str], units: Sequence[Unit]) -> list[str]:
@@ -67,15 +68,20 @@ def uncovered(exercised: Collection[str], units: Sequence[Unit]) -> list[str]:
     return [name for name in exercised if not any(module.startswith(f"{name}.") for module in imported)]
 
 
-def libraries_named(names: Sequence[str], inventory: Inventory) -> dict[str, str]:
-    """Name to path, for those found. `plugin` stands for libplugin.so, plugin.dll and libplugin.dylib alike."""
-    found = {}
-    for name in names:
-        for binary in inventory.binaries:
-            stem = binary.name.partition(".")[0]
-            if name in (binary.path, binary.name, stem, stem.removeprefix("lib")):
-                if binary.module:
-                    hint = "CPython never unloads one, and healthy ones crash. Name a plain library."
-                    raise UsageError(f"{name} is an extension module, and cannot be unloaded", hint)
-                found[name] = binary.path
+def libraries_named(patterns: Sequence[str], inventory: Inventory) -> list[Binary]:
+    """Each pattern is a path, a file name or a glob. `plugin` stands for libplugin.so and plugin.dll alike."""
+    found = []
+    for pattern in patterns:
+        matching = [each for each in inventory.binaries if any(fnmatchcase(name, pattern) for name in _names(each))]
+        if not matching:
+            raise UsageError(f"there is no library {pattern} to unload", "`coimport scan --json FILE` lists them.")
+        if all(each.module for each in matching):
+            hint = "CPython never unloads one, and healthy ones crash. Name a plain library."
+            raise UsageError(f"{pattern} is an extension module, and cannot be unloaded", hint)
+        found += [each for each in matching if not each.module]
     return found
+
+
+def _names(binary: Binary) -> tuple[str, ...]:
+    stem = binary.name.partition(".")[0]
+    return binary.path, binary.name, stem, stem.removeprefix("lib")

@@ -78,7 +78,7 @@ class Lab:
         members = set(scenario.order)
         return sum(each.seconds for each in self.baselines if any(step.module in members for step in each.steps))
 
-    def records(self, subject: str | None = None) -> tuple[ScenarioRecord, ...]:
+    def records(self, subject: str | None = None, since: int = 0) -> tuple[ScenarioRecord, ...]:
         """Experiments are left out: they are evidence for a finding, and not the program as a user runs it."""
         return tuple(
             ScenarioRecord(
@@ -95,7 +95,7 @@ class Lab:
                 tuple(step for step in trial.attempt.steps if step.module or step.loaded),
                 trial.attempt.timeline,
             )
-            for scenario, trial in self.trials.items()
+            for scenario, trial in list(self.trials.items())[since:]
             if scenario.preloaded and not (scenario.traced or scenario.separated or trial.attempt.skipped)
         )
 

@@ -1,0 +1,41 @@
+import argparse
+from pathlib import Path
+
+from coimport.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--cell", dest="cells", action="append", default=[], metavar="GLOB",
+        help="cells that must run (default: those that this machine can, on one Python per platform)",
+    )  # fmt: skip
+    parser.add_argument("--all", action="store_true", help="take every Python")
+    parser.add_argument("--plan", type=Path, metavar="FILE", help="follow a plan from `coimport plan --lock`")
+    parser.add_argument("--builder", choices=options.BUILDERS, help="default: the config's, or host")
+    parser.add_argument("--out", type=Path, metavar="DIR", help=f"default: {options.DEFAULT_OUT}")
+    parser.add_argument("--no-isolate", action="store_true", help="build the subjects with their default ids")
+    parser.add_argument(
+        "--artifact", dest="artifacts", action="append", default=[], type=Path, metavar="FILE",
+        help="another file of the release, such as the sdist, to bind to the evidence",
+    )  # fmt: skip
+    parser.add_argument("--config", type=Path, default=Path(), metavar="FILE", help="default: this folder's")
+    options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from coimport.cli.output import report_result, showing_progress
+    from coimport.config.load import load_project
+    from coimport.pipeline.run import RunOptions, run_matrix
+
+    chosen = RunOptions(
+        out=arguments.out or options.DEFAULT_OUT,
+        cells=tuple(arguments.cells),
+        every_python=arguments.all,
+        plan=arguments.plan,
+        builder=arguments.builder,
+        isolate=not arguments.no_isolate,
+        artifacts=tuple(arguments.artifacts),
+    )
+    with showing_progress():
+        result = run_matrix(load_project(arguments.config), chosen)
+    return report_result(result, arguments)
