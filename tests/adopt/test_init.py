@@ -7,7 +7,7 @@ import yaml
 from coimport.adopt.origin import requirement_for, source_in
 from coimport.config.load import load_project
 from coimport.errors import UsageError
-from helpers.projects import commit_all, write_files
+from helpers.adopters import commit_all, write_files
 from helpers.tools import coimport
 
 PYPROJECT = "# mine\n[project]\nname   = 'demo'  # aligned\nrequires-python = '>=3.12'"

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from coimport.model.targets import Platform, host_target
-from helpers.projects import configured, write_files
+from helpers.adopters import configured, write_files
 from helpers.tools import coimport
 from helpers.wheels import make_wheel
 

@@ -3,7 +3,7 @@ import pytest
 from coimport.config.load import load_project
 from coimport.errors import UsageError
 from coimport.model.config import Config, Scope
-from helpers.projects import configured, write_files
+from helpers.adopters import configured, write_files
 from helpers.tools import coimport
 
 

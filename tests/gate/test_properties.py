@@ -14,12 +14,13 @@ from coimport.model.plans import Peer, Plan
 from coimport.model.results import SCHEMA, ControlRecord, Evidence, Source, WheelRecord
 from coimport.model.scenarios import Ending, ScenarioRecord, Status
 from coimport.model.targets import Depth, Platform, Toolchain
+from coimport.pipeline.gate import as_result
 from coimport.plan.cells import cells_of
 from coimport.plan.files import plan_digest
 
 SOURCE = Source("c" * 40, False, "d" * 64)
 PEER = Peer("peer", ("peer==1",), ("peer",), distributions=("peer",))
-PASSED = ScenarioRecord(("peer", "demo"), Ending.ALIVE, Status.PASS, 1, 0)
+PASSED = ScenarioRecord(("peer", "demo"), Ending.ALIVE, Status.PASS, 1, 0, subject="demo")
 TAGS = {Platform.LINUX: "manylinux_2_28_x86_64", Platform.WINDOWS: "win_amd64", Platform.MACOS: "macosx_11_0_arm64"}
 ERROR = Finding("library-name-clash", Severity.ERROR, "It failed.")
 
@@ -79,6 +80,10 @@ def passing_runs(draw):
     return Folder(evidence, {}, files, {}, frozenset()), Release(config, plan, SOURCE)
 
 
+def decide(folder, release):
+    return as_result(judge(folder, release))
+
+
 seeded = settings(derandomize=True, max_examples=25, deadline=None, database=None)
 
 
@@ -88,9 +93,9 @@ def test_a_whole_run_passes_in_any_order_and_with_identical_copies(run, data):
     folder, release = run
     shuffled = dict(data.draw(st.permutations(list(folder.evidence.items()))))
     shuffled["evidence/copy.json"] = data.draw(st.sampled_from(list(shuffled.values())))
-    result = judge(replace(folder, evidence=shuffled), release)
+    result = decide(replace(folder, evidence=shuffled), release)
     assert (result.verdict, result.findings, result.partial) == (Verdict.PASS, (), False)
-    assert result == judge(folder, release)
+    assert result == decide(folder, release)
 
 
 @seeded
@@ -101,7 +106,7 @@ def test_damage_to_any_cell_blocks_even_beside_a_good_copy(run, data):
     target = data.draw(st.sampled_from([path, "evidence/copy.json"]))
     for damage in DAMAGES:
         damaged = {**folder.evidence, target: replace(folder.evidence[path], **damage)}
-        assert judge(replace(folder, evidence=damaged), release).verdict is not Verdict.PASS, damage
+        assert decide(replace(folder, evidence=damaged), release).verdict is not Verdict.PASS, damage
 
 
 @seeded
@@ -110,6 +115,6 @@ def test_losing_files_is_incomplete_and_changing_one_fails(run, data):
     folder, release = run
     lost = data.draw(st.sets(st.sampled_from(sorted({*folder.evidence, *folder.files})), min_size=1))
     evidence, files = ({k: v for k, v in part.items() if k not in lost} for part in (folder.evidence, folder.files))
-    assert judge(replace(folder, evidence=evidence, files=files), release).verdict is Verdict.INCOMPLETE
+    assert decide(replace(folder, evidence=evidence, files=files), release).verdict is Verdict.INCOMPLETE
     changed = {**folder.files, data.draw(st.sampled_from(sorted(folder.files))): "other"}
-    assert judge(replace(folder, files=changed), release).verdict is Verdict.FAIL
+    assert decide(replace(folder, files=changed), release).verdict is Verdict.FAIL

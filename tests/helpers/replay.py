@@ -13,7 +13,7 @@ from pathlib import Path
 import yaml
 
 from coimport.install.uv import run_uv
-from helpers.projects import git
+from helpers.adopters import git
 
 
 @dataclass

@@ -9,7 +9,7 @@ from coimport.model.config import Config
 from coimport.model.targets import Platform, Toolchain
 from coimport.plan.cells import by_build, cells_of, plan_cells, select
 from coimport.plan.jobs import job_matrix
-from helpers.projects import configured, write_files
+from helpers.adopters import configured, write_files
 from helpers.tools import coimport
 
 LINUX = 'platforms = ["linux"]\npythons = ["3.10", "3.12", "3.13"]'

@@ -12,7 +12,7 @@ from coimport.plan.absences import judge_absences
 from coimport.plan.files import plan_digest, read_plan
 from coimport.plan.pins import installable
 from coimport.support.files import write_json
-from helpers.projects import configured
+from helpers.adopters import configured
 from helpers.tools import coimport
 from helpers.wheels import make_wheel
 

@@ -10,7 +10,7 @@ import pytest
 from coimport.install.uv import run_uv
 from coimport.plan.source import source_files
 from coimport.support.files import file_sha256
-from helpers.projects import commit_all, host_table, write_light_peer, write_tiny_subject
+from helpers.adopters import commit_all, host_table, write_light_peer, write_tiny_subject
 from helpers.replay import Replay
 from helpers.tools import REPOSITORY, coimport, require
 

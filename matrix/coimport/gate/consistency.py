@@ -38,6 +38,9 @@ def _scenario_objections(evidence: Evidence, cell: Cell) -> Iterator[Objection]:
             order = ", ".join(record.order)
             yield inconsistent(f"The evidence says pass, but `import {order}` failed and no finding accounts for it.")
             break
+    for wheel in evidence.wheels:
+        if all(record.subject != wheel.distribution for record in evidence.scenarios):
+            yield Gap(f"no scenario imported {wheel.distribution}", _RUN_AGAIN)
     together = {module for record in evidence.scenarios if len(record.order) > 1 for module in record.order}
     for peer in cell.peers:
         if not peer.absent and peer.modules and not together.intersection(peer.modules):
@@ -46,7 +49,11 @@ def _scenario_objections(evidence: Evidence, cell: Cell) -> Iterator[Objection]:
 
 def _accounted_for(record: ScenarioRecord, evidence: Evidence) -> bool:
     """In a passing cell, a scenario may fail by a waived finding or by a peer's own fault."""
-    return any(
-        finding.order is not None and (finding.waived is not None or set(finding.order) <= set(record.order))
-        for finding in evidence.findings
-    )
+    own = {binary.module for binary in evidence.binaries}
+    for finding in evidence.findings:
+        if finding.order and finding.waived is not None:
+            return True
+        is_among_peers = finding.order and own.isdisjoint(finding.order)
+        if is_among_peers and (own.isdisjoint(record.order) or set(finding.order or ()) <= set(record.order)):
+            return True
+    return False

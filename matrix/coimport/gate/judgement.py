@@ -1,6 +1,6 @@
 """The gate's decision, as a pure function of what was read."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from coimport.gate.consistency import consistency_objections
@@ -9,12 +9,12 @@ from coimport.gate.controls import control_objections
 from coimport.gate.folder import Folder
 from coimport.gate.objections import Objection, inconsistent, wrong
 from coimport.gate.origin import origin_objections
-from coimport.gate.policy import policy_objections, publishing_objections, rank
+from coimport.gate.policy import policy_objections, publishing_objections
 from coimport.gate.waivers import apply_waivers, unused_waivers, without_waiver
 from coimport.model.config import Config
 from coimport.model.findings import Finding, Gap, Verdict, ranked, verdict_of
 from coimport.model.plans import Cell, Plan
-from coimport.model.results import Evidence, NotRun, Result, Source
+from coimport.model.results import Evidence, Source
 from coimport.model.targets import Depth
 from coimport.plan.absences import judge_absences
 from coimport.plan.files import plan_digest
@@ -32,32 +32,27 @@ class Release:
     publishable: bool = False
 
 
-def judge(folder: Folder, release: Release) -> Result:
-    planned = {cell.id: cell for cell in release.plan.cells}
+@dataclass(frozen=True)
+class Decision:
+    cells: tuple[Evidence, ...]  # each with the gate's objections and verdict
+    lacking: tuple[Cell, ...]
+    objections: tuple[Objection, ...]  # those about no one cell's evidence
+
+
+def judge(folder: Folder, release: Release) -> Decision:
+    planned, waivers = {cell.id: cell for cell in release.plan.cells}, release.config.waivers
     stored = [(found, planned[found.cell]) for found in folder.evidence.values() if found.cell in planned]
-    lacking = [cell for cell in planned.values() if all(found.cell != cell.id for found, _ in stored)]
-    cells = [_judge_cell(cell, folder, release) for cell in planned.values() if cell not in lacking]
-    findings = [replace(finding, cells=(cell.cell,)) for cell in cells for finding in cell.findings]
-    objections: list[Objection] = [
-        *(_stale(reason) for reason in release.stale),
+    lacking = tuple(cell for cell in planned.values() if all(found.cell != cell.id for found, _ in stored))
+    cells = tuple(_judge_cell(cell, folder, release) for cell in planned.values() if cell not in lacking)
+    findings = [*(finding for cell in cells for finding in cell.findings), *folder.refusals.values()]
+    objections = (
+        *map(_stale, release.stale),
         *_unplaced_evidence(folder, release, lacking),
-        *findings,
-        *(replace(gap, cell=cell.cell) for cell in cells for gap in cell.incomplete),
         *stray_objections(folder.files, stored, lacking),
-        *publishing_objections(folder, release.publishable),
-        *(() if lacking else unused_waivers([*findings, *folder.refusals.values()], release.config.waivers)),
-    ]
-    return Result(
-        "gate",
-        findings=ranked(_merged(each for each in objections if isinstance(each, Finding))),
-        incomplete=tuple(each for each in objections if isinstance(each, Gap)),
-        depth=min((cell.depth for cell in cells), key=rank, default=Depth.NONE),
-        gpu=any(cell.gpu for cell in cells),
-        partial=bool(lacking),
-        cells=tuple(cells),
-        not_run=tuple(NotRun(cell.id, "evidence") for cell in lacking),
-        wheels=tuple(dict.fromkeys(wheel for cell in cells for wheel in cell.wheels)),
+        *publishing_objections(folder, release.publishable, waivers),
+        *(() if lacking else unused_waivers(findings, waivers)),
     )
+    return Decision(cells, lacking, objections)
 
 
 def _stale(reason: str) -> Finding:
@@ -85,7 +80,7 @@ def _judge_cell(cell: Cell, folder: Folder, release: Release) -> Evidence:
     if any((other.verdict, other.wheels) != (first.verdict, first.wheels) for other in others):
         listed = ", ".join(f"{path} ({found.verdict})" for path, found in copies.items())
         objections.insert(0, inconsistent(f"The cell's evidence is duplicated with another result: {listed}."))
-    findings = ranked(_merged(each for each in objections if isinstance(each, Finding)))
+    findings = ranked(dict.fromkeys(each for each in objections if isinstance(each, Finding)))
     gaps = tuple(dict.fromkeys(replace(each, cell=cell.id) for each in objections if isinstance(each, Gap)))
     return replace(first, findings=findings, incomplete=gaps, verdict=verdict_of(findings, gaps))
 
@@ -106,11 +101,3 @@ def _objections(evidence: Evidence, cell: Cell, folder: Folder, release: Release
     yield from file_objections(evidence, cell, folder.files, len(config.subjects))
     if cell.build.is_release:
         yield from policy_objections(evidence, config.policy)
-
-
-def _merged(findings: Iterable[Finding]) -> list[Finding]:
-    merged: dict[object, Finding] = {}
-    for finding in findings:
-        first = merged.setdefault(key := (finding.rule, finding.severity, finding.message), finding)
-        merged[key] = replace(first, cells=tuple(dict.fromkeys(first.cells + finding.cells)))
-    return list(merged.values())

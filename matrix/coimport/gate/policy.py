@@ -1,11 +1,12 @@
 """What the project and PyPI ask of the files to be released."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from coimport.gate.folder import ARTIFACTS, WHEELS, Folder
 from coimport.gate.objections import Objection
-from coimport.model.config import Policy
+from coimport.gate.waivers import apply_waivers
+from coimport.model.config import Policy, Waiver
 from coimport.model.findings import Gap, Severity
 from coimport.model.results import Evidence
 from coimport.model.targets import Depth
@@ -13,13 +14,9 @@ from coimport.model.targets import Depth
 _HOW = {Depth.SCANNED: "was built and scanned only", Depth.WINE: "ran only under Wine"}
 
 
-def rank(depth: Depth) -> int:
-    return list(Depth).index(depth)
-
-
 def policy_objections(evidence: Evidence, policy: Policy) -> Iterator[Objection]:
     """For a cell whose wheels go to wheels/."""
-    if evidence.depth in _HOW and rank(evidence.depth) < rank(policy.depth):
+    if evidence.depth in _HOW and list(Depth).index(evidence.depth) < list(Depth).index(policy.depth):
         yield Gap(
             f"the wheel {_HOW[evidence.depth]}, and the policy asks for depth {policy.depth}",
             f'Run the cell on its own platform, or set depth = "{evidence.depth}" in [tool.coimport.policy].',
@@ -30,13 +27,15 @@ def policy_objections(evidence: Evidence, policy: Policy) -> Iterator[Objection]
             yield Gap(message, "Add one to [tool.coimport.exercises].")
 
 
-def publishing_objections(folder: Folder, publishable: bool) -> Iterator[Objection]:
+def publishing_objections(folder: Folder, publishable: bool, waivers: Sequence[Waiver]) -> Iterator[Objection]:
     """Where every wheel is private and there are artifacts, the wheels are test subjects, not the release."""
     wheels = [path for path in folder.files if path.startswith(f"{WHEELS}/")]
     artifacts = [path for path in folder.files if path.startswith(f"{ARTIFACTS}/")]
     release = artifacts if artifacts and folder.private.issuperset(wheels) else wheels + artifacts
     if publishable and not release:
         yield Gap("there is nothing to publish", "Only wheels from each platform's release toolchain go to wheels/.")
-    for path in release:
-        if refusal := folder.refusals.get(path):
-            yield replace(refusal, severity=Severity.ERROR) if publishable else refusal
+    refusals = {path: folder.refusals[path] for path in release if path in folder.refusals}
+    if publishable:
+        yield from (replace(refusal, severity=Severity.ERROR) for refusal in refusals.values())
+    else:
+        yield from apply_waivers((found for path, found in refusals.items() if path not in folder.private), waivers)

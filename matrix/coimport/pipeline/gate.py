@@ -1,16 +1,17 @@
 """A run's folder to a release decision. Rebuilds and resolves nothing."""
 
-import shlex
 from dataclasses import replace
 from pathlib import Path
 
 from coimport.errors import UnreadableError, UsageError
 from coimport.gate.folder import read_folder
-from coimport.gate.judgement import Release, judge
+from coimport.gate.judgement import Decision, Release, judge
 from coimport.model.config import Project
-from coimport.model.findings import Gap
+from coimport.model.findings import Finding, Gap
 from coimport.model.plans import Plan
-from coimport.model.results import Result
+from coimport.model.results import NotRun, Result
+from coimport.pipeline.report import merge_cells
+from coimport.pipeline.selection import shell_line
 from coimport.plan.files import read_saved
 from coimport.plan.source import identify_source, uncommitted_files
 from coimport.plan.staleness import stale_reasons
@@ -27,8 +28,8 @@ def run_gate(directory: Path, project: Project, *, publishable: bool = False) ->
     source = identify_source(project.root, [directory])
     edited = uncommitted_files(project.root, [directory]) if source.dirty else []
     release = Release(project.config, plan, source, tuple(stale_reasons(plan, project)), tuple(edited), publishable)
-    result = judge(read_folder(directory), release)
-    command = shlex.join(["coimport", "gate", directory.as_posix(), *(["--publishable"] if publishable else [])])
+    result = as_result(judge(read_folder(directory), release))
+    command = shell_line(["coimport", "gate", str(directory), *(["--publishable"] if publishable else [])])
     findings = (
         replace(finding, reproduce=command)
         if not finding.reproduce or finding.rule == "unpublishable-wheel"
@@ -36,3 +37,13 @@ def run_gate(directory: Path, project: Project, *, publishable: bool = False) ->
         for finding in result.findings
     )
     return replace(result, findings=tuple(findings))
+
+
+def as_result(decision: Decision) -> Result:
+    return merge_cells(
+        "gate",
+        decision.cells,
+        [NotRun(cell.id, "evidence") for cell in decision.lacking],
+        findings=[each for each in decision.objections if isinstance(each, Finding)],
+        incomplete=[each for each in decision.objections if isinstance(each, Gap)],
+    )
