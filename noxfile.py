@@ -67,6 +67,13 @@ def bench(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
+def docs(session: nox.Session) -> None:
+    """Write the reference pages that are made from the code."""
+    install(session, "cross")
+    session.run("python", "tools/write_reference.py")
+
+
+@nox.session(default=False)
 def recorders(session: nox.Session) -> None:
     """Compile the probe's recorders. `-- --check` only compares them with the committed files."""
     session.install(*nox.project.dependency_groups(PROJECT, "recorders"))

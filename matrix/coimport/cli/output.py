@@ -55,6 +55,14 @@ def show_result(result: Result) -> None:
     _write(terminal.outcome_lines(result, _width()), sys.stdout)
 
 
+def show_text(text: str) -> None:
+    _write([line for part in text.split("\n") for line in layout.hanging([], part, _width())], sys.stdout)
+
+
+def show_rows(rows: Sequence[Sequence[str]]) -> None:
+    _write(layout.columns([[(text, "") for text in row] for row in rows], _width()), sys.stdout)
+
+
 def report_error(error: CoimportError, command: str, arguments: argparse.Namespace) -> int:
     result = Result(command, incomplete=(Gap.of(error),))
     _write(terminal.gap_lines(Gap.of(error), sys.maxsize, "error", Tone.BAD), sys.stderr)

@@ -2,7 +2,6 @@
 
 import difflib
 import os
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from coimport.config.documents import dig, read_toml
 from coimport.config.parse import parse_config
 from coimport.errors import UsageError
 from coimport.model.config import Config, Project
+from coimport.rules import rule_names
 
 __all__ = ["OWN_FILE", "PYPROJECT", "Project", "is_configured", "load_project"]
 
@@ -71,12 +71,7 @@ def _table_in(file: Path) -> dict[str, Any] | None:
 
 
 def _known_names(config: Config, root: Path) -> KnownNames:
-    entries = resources.files("coimport").joinpath("rules")
-    rules = [
-        each.name.removesuffix(".toml")
-        for each in (entries.iterdir() if entries.is_dir() else ())
-        if each.name.endswith(".toml")
-    ]
+    rules = rule_names()
     if not config.contracts:
         return KnownNames(rules, ())
     from coimport.peers.profiles import load_profiles

@@ -58,8 +58,9 @@ def units_of(
     known = {each.name: profiles.modules_of(each.name) for each in distributions}
     found = discover(lab, [each for each in distributions if not known[each.name]], inventory, strict=strict)
     units = [*(Unit(modules, name) for name, modules in known.items() if modules), *found.units]
-    unique = {unit.modules: unit for unit in reversed(units)}.values()  # two distributions can claim one package
-    return Discovered(sorted([*unique][::-1], key=lambda unit: list(known).index(unit.distribution)), found.findings)
+    units.sort(key=lambda unit: list(known).index(unit.distribution))
+    unique = {unit.modules: unit for unit in units}  # two distributions can claim one package
+    return Discovered(list(unique.values()), found.findings)
 
 
 def uncovered(exercised: Collection[str], units: Sequence[Unit]) -> list[str]:

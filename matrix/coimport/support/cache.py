@@ -13,6 +13,8 @@ from typing import IO
 from coimport.support.files import write_text
 
 SEAL = ".coimport-seal"
+PART_MARK = ".coimport-part"
+IN_USE = "in-use.lock"
 
 
 def root() -> Path:
@@ -28,6 +30,8 @@ def folder(kind: str) -> Path:
     path = root() / kind
     path.mkdir(parents=True, exist_ok=True)
     _hold(path.parent)
+    if not (path / PART_MARK).exists():
+        (path / PART_MARK).touch()
     return path
 
 
@@ -97,7 +101,7 @@ def _files(top: str, skipped: set[str]) -> Iterator[str]:
 
 @functools.cache
 def _hold(cache: Path) -> IO[bytes]:
-    file = (cache / "in-use.lock").open("ab")
+    file = (cache / IN_USE).open("ab")
     if sys.platform != "win32":  # Windows refuses to delete an open file, which is signal enough
         import fcntl
 

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--artifact", dest="artifacts", action="append", default=[], type=Path, metavar="FILE",
         help="another file of the release, such as the sdist, to bind to the evidence",
     )  # fmt: skip
-    parser.add_argument("--config", type=Path, default=Path(), metavar="FILE", help="default: this folder's")
+    options.add_config(parser)
     options.add_json(parser)
 
 

@@ -1,0 +1,80 @@
+"""`coimport check` and `coimport scan`, as functions."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Literal
+
+from coimport.errors import UsageError
+from coimport.model.results import Result
+from coimport.model.targets import Platform
+from coimport.pipeline.selection import Selection
+
+StrPath = str | os.PathLike[str]
+PlatformName = Literal["linux", "windows", "macos"]
+
+
+def check(
+    *items: StrPath,
+    requirements: Iterable[StrPath] = (),
+    env: StrPath | None = None,
+    python: StrPath | None = None,
+    platform: PlatformName | None = None,
+    imports: Iterable[str] = (),
+    exercises: Mapping[str, StrPath] | None = None,
+    preload: Iterable[StrPath] = (),
+    repeat: int = 1,
+    timeout: float = 60.0,
+    contracts: bool = False,
+) -> Result:
+    """Installs `items`, runs their code in fresh processes, and names the cause of any failure.
+
+    Each item is a requirement, a wheel or a folder of wheels. Raises `UsageError` for bad input, and
+    `IncompleteError` when nothing could be run.
+    """
+    from coimport.pipeline import check as pipeline
+
+    options = pipeline.CheckOptions(
+        imports=(imports,) if isinstance(imports, str) else tuple(imports),
+        exercises={module: Path(path) for module, path in (exercises or {}).items()},
+        preload=_paths(preload),
+        repeat=repeat,
+        timeout=timeout,
+        contracts=contracts,
+    )
+    return pipeline.check(_selection(items, requirements, env, python, platform), options)
+
+
+def scan(
+    *items: StrPath,
+    requirements: Iterable[StrPath] = (),
+    env: StrPath | None = None,
+    python: StrPath | None = None,
+    platform: PlatformName | None = None,
+) -> Result:
+    """Reads `items` or an environment for hazards, and runs none of their code."""
+    from coimport.pipeline import scan as pipeline
+
+    return pipeline.scan(_selection(items, requirements, env, python, platform))
+
+
+def _paths(paths: Iterable[StrPath]) -> tuple[Path, ...]:
+    return (Path(paths),) if isinstance(paths, str | os.PathLike) else tuple(map(Path, paths))
+
+
+def _selection(
+    items: Iterable[StrPath],
+    requirements: Iterable[StrPath],
+    env: StrPath | None,
+    python: StrPath | None,
+    platform: str | None,
+) -> Selection:
+    if platform not in (None, *Platform):
+        raise UsageError(f"{platform!r} is not a platform", f"Choose one of {', '.join(Platform)}.")
+    return Selection(
+        tuple(map(os.fspath, items)),
+        _paths(requirements),
+        None if env is None else os.fspath(env),
+        None if python is None else os.fspath(python),
+        None if platform is None else Platform(platform),
+    )
