@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from coimport.model.results import BinaryRecord, ContractRecord, ControlRecord, Evidence, NotRun, Promise, Result
@@ -82,7 +82,7 @@ def not_run_table(not_run: Sequence[NotRun]) -> Table:
 
 
 def orders_table(scenarios: Sequence[ScenarioRecord]) -> Table:
-    """One row for each order, whatever its endings. Long lists are counted, not listed."""
+    """One row for each order, whatever its endings. Long lists are counted, and messages are left to the findings."""
     records = [wording.worst(group) for group in grouped(scenarios, wording.scenario_name).values()]
     passing = [record for record in records if wording.scenario_tone(record) is Tone.GOOD]
     others = [record for record in records if wording.scenario_tone(record) is not Tone.GOOD]
@@ -91,7 +91,8 @@ def orders_table(scenarios: Sequence[ScenarioRecord]) -> Table:
     for record in records if is_short else others[:_FAILING_ORDERS]:
         name = f"{record.order[0]} alone" if len(record.order) == 1 and not record.unload else None
         name = name or (some(record.order) if len(record.order) > 6 else wording.scenario_name(record))
-        rows.append(Row(wording.scenario_tone(record), (str(record.status), name, wording.scenario_outcome(record))))
+        brief = replace(record, detail=record.detail.partition(": ")[0]) if record.status.is_fault else record
+        rows.append(Row(wording.scenario_tone(record), (str(record.status), name, wording.scenario_outcome(brief))))
     if not is_short and others[_FAILING_ORDERS:]:
         rows.append(Row(Tone.BAD, ("not passed", count(len(others) - _FAILING_ORDERS, "more order"), "")))
     if not is_short and passing:
@@ -120,7 +121,8 @@ def contracts_table(records: Iterable[ContractRecord]) -> Table:
     for (contract, peer), parts in grouped(dict.fromkeys(records), lambda each: (each.contract, each.peer)).items():
         for outcome, tone in _PROMISE_TONES.items():
             alike = [record for record in parts if record.outcome is outcome]
-            if len(alike) <= _CONTRACT_PARTS:
+            has_one_reason = outcome is Promise.NOT_RUN and len(alike) > len({each.detail for each in alike}) == 1
+            if len(alike) <= _CONTRACT_PARTS and not has_one_reason:
                 details = [f"{each.part}: {each.detail}" if each.detail else each.part for each in alike]
             else:
                 details = [f"{count(len(alike), 'part')}: {some((each.detail for each in alike if each.detail), 3)}"]
