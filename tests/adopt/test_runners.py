@@ -44,9 +44,12 @@ def test_a_wrong_config_fails_the_main_session_and_leaves_the_others(project):
     assert (code, "Did you mean 'pythons'?" in text) == (1, True), text
 
 
-def test_tox_leaves_other_projects_and_environments_alone(project):
-    write_files(project, {"tox.ini": "[testenv:matrix]\ndescription = mine\n", "other/tox.ini": "[tox]\n"})
+def test_tox_leaves_a_projects_own_matrix_environment_alone(project):
+    write_files(project, {"tox.ini": "[testenv:matrix]\ndescription = mine\n"})
     listed = run(project, "tox", "list")[1]
-    assert "-> mine" in listed
-    assert "\ncoimport " in listed
-    assert "matrix" not in run(project / "other", "tox", "list")[1]
+    assert ("-> mine" in listed, "\ncoimport " in listed) == (True, True), listed
+
+
+def test_tox_adds_nothing_to_a_project_without_a_config(tmp_path):
+    code, listed = run(write_files(tmp_path, {"tox.ini": "[tox]\n"}), "tox", "list")
+    assert (code, "matrix" in listed) == (0, False)

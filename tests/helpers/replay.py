@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import venv
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -35,17 +36,19 @@ class Job:
         return re.sub(r"\$\{\{ (.*?) \}\}", lambda found: self.context[found[1]], str(text))
 
 
+def make_image(folder, requirements):
+    """Third-party packages for every job's Python. They only save time: a job's `pip install` finds them there."""
+    finished = run_uv("pip", "install", "--python", sys.executable, "--target", folder, "pip", *requirements)
+    assert finished.returncode == 0, finished.output
+    return folder
+
+
 class Replay:
-    def __init__(self, repository, workflow, scratch, preinstalled):
-        """`preinstalled` requirements only save time: each job's own `pip install` finds them there."""
-        self.repository, self.scratch = repository, scratch
+    def __init__(self, repository, workflow, scratch, image):
+        self.repository, self.scratch, self.image = repository, scratch, image
         self.workflow = yaml.safe_load((repository / workflow).read_text("utf-8"))
         self.artifacts = scratch / "artifacts"
         self.artifacts.mkdir(parents=True)
-        self.image = scratch / "image"
-        options = ("--python", sys.executable, "--target", self.image, "--compile-bytecode")
-        finished = run_uv("pip", "install", *options, "pip", *preinstalled)
-        assert finished.returncode == 0, finished.output
 
     def plan_and_build(self):
         plan = self.play("plan")
@@ -76,7 +79,7 @@ class Replay:
         (home / "summary").touch()
         environment = {name: value for name, value in os.environ.items() if not name.startswith("GITHUB_")}
         environment |= {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(home / "summary"), "CI": "true"}
-        environment |= {"RUNNER_TEMP": str(temp), **self.workflow.get("env", {})}
+        environment |= {"RUNNER_TEMP": str(temp), "PIP_NO_COMPILE": "1", **self.workflow.get("env", {})}
         return Job(workspace, temp, environment, {"runner.temp": str(temp), **context})
 
     def _run(self, job, step):
@@ -112,11 +115,14 @@ class Replay:
 
     def _setup_python(self, job, inputs):
         home = job.temp.with_name("python")
-        subprocess.run([sys.executable, "-m", "venv", "--without-pip", home], check=True)
+        venv.create(home, symlinks=True)
         (next(home.glob("lib/*/site-packages")) / "image.pth").write_text(str(self.image))
-        own_tools = str(Path(sys.executable).parent)  # a job must install what it calls
+        (home / "bin/uv").symlink_to(self.image / "bin/uv")
+        (home / "bin/nox").write_text(f'#!/bin/sh\nexec "{home}/bin/python" -m nox "$@"\n')
+        (home / "bin/nox").chmod(0o755)
+        own_tools = str(Path(sys.executable).parent)  # a job must install coimport itself
         others = [folder for folder in os.environ["PATH"].split(os.pathsep) if folder != own_tools]
-        job.environment["PATH"] = os.pathsep.join([str(home / "bin"), str(self.image / "bin"), *others])
+        job.environment["PATH"] = os.pathsep.join([str(home / "bin"), *others])
 
     def _upload(self, job, inputs):
         path, stored = job.workspace / inputs["path"], self.artifacts / inputs["name"]

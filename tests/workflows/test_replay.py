@@ -11,7 +11,7 @@ from coimport.install.uv import run_uv
 from coimport.plan.source import source_files
 from coimport.support.files import file_sha256
 from helpers.adopters import commit_all, host_table, write_light_peer, write_tiny_subject
-from helpers.replay import Replay
+from helpers.replay import Replay, make_image
 from helpers.tools import REPOSITORY, coimport, require
 
 PYPROJECT = (REPOSITORY / "pyproject.toml").read_text("utf-8")
@@ -19,12 +19,13 @@ DEPENDENCIES = tomllib.loads(PYPROJECT)["project"]["dependencies"]
 PUBLISHING = "github.event_name == 'release' && 'yes' || ''"
 
 
-@pytest.fixture(autouse=True)
-def tools():
+@pytest.fixture(scope="module")
+def image(tmp_path_factory):
     require("bash", "gcc", "clang")
+    return make_image(tmp_path_factory.mktemp("image"), [*DEPENDENCIES, "build", "cibuildwheel", "nox"])
 
 
-def test_this_repository_releases_the_files_that_every_job_ran_from(tmp_path):
+def test_this_repository_releases_the_files_that_every_job_ran_from(tmp_path, image):
     repository = tmp_path / "repository"
     for file in source_files(REPOSITORY):
         (copy := repository / file.relative_to(REPOSITORY)).parent.mkdir(parents=True, exist_ok=True)
@@ -36,7 +37,7 @@ def test_this_repository_releases_the_files_that_every_job_ran_from(tmp_path):
     (repository / "coimport.toml").write_text(f'subjects = ["tiny"]\n{table}')
     commit_all(repository)
 
-    replay = Replay(repository, ".github/workflows/matrix.yml", tmp_path / "github", DEPENDENCIES)
+    replay = Replay(repository, ".github/workflows/matrix.yml", tmp_path / "github", image)
     builds = replay.plan_and_build()
     gate = replay.play("gate")
     assert not gate.failed, gate.log
@@ -53,20 +54,20 @@ def test_this_repository_releases_the_files_that_every_job_ran_from(tmp_path):
     assert "incomplete" in gate.summary
 
 
-def test_the_workflow_of_a_new_project(tmp_path):
+def test_the_workflow_of_a_new_project(tmp_path, image):
     project = write_tiny_subject(tmp_path / "project")
     (project / "coimport.toml").write_text(host_table(project, write_light_peer(project / "peers")))
     coimport("init", cwd=project, with_json=False)
     commit_all(project)
     workflow = ".github/workflows/coimport.yml"
-    unfinished = Replay(project, workflow, tmp_path / "before", []).play("plan")
+    unfinished = Replay(project, workflow, tmp_path / "before", image).play("plan")
     assert unfinished.failed
     assert "COIMPORT_REQUIREMENT: is empty. Run coimport init --source URL" in unfinished.log
 
     assert run_uv("build", "--wheel", "--out-dir", tmp_path / "dist", REPOSITORY).returncode == 0
     coimport("init", "--source", next(tmp_path.glob("dist/*.whl")).as_uri(), cwd=project, with_json=False)
     commit_all(project)
-    replay = Replay(project, workflow, tmp_path / "github", [*DEPENDENCIES, "cibuildwheel", "nox"])
+    replay = Replay(project, workflow, tmp_path / "github", image)
     replay.plan_and_build()
     gate = replay.play("gate", {PUBLISHING: ""})
     assert not gate.failed, gate.log
