@@ -1,100 +1,91 @@
-"""Small projects for the tests of config, planning, the gate and adoption."""
+"""Small projects to build."""
 
-import subprocess
-import sys
-import sysconfig
+import json
+import textwrap
 from pathlib import Path
 
-from coimport.config.load import load_project
-from coimport.model.targets import host_target
-from helpers.tools import require, unavailable
-from helpers.wheels import make_wheel
-
-_MODULE = """
-#include <Python.h>
-static PyObject *refuse(PyObject *self, PyObject *unused) { return PyErr_Format(PyExc_ValueError, "no"); }
-static PyMethodDef methods[] = {{"refuse", refuse, METH_NOARGS, NULL}, {NULL}};
-static PyModuleDef module = {PyModuleDef_HEAD_INIT, "NAME", NULL, -1, methods};
-PyMODINIT_FUNC PyInit_NAME(void) { return PyModule_Create(&module); }
-"""
-_CMAKE = """
-cmake_minimum_required(VERSION 3.24)
-project(tiny C)
+PYBIND11 = "pybind11>=3.0,<3.1"
+BACKENDS = {
+    "scikit-build-core": "scikit_build_core.build",
+    "setuptools": "setuptools.build_meta",
+    "meson-python": "mesonpy",
+}
+FIND_PYBIND11 = """
+set(CMAKE_CXX_FLAGS_RELEASE -DNDEBUG)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
-python_add_library(tiny MODULE tiny.c WITH_SOABI)
-install(TARGETS tiny DESTINATION .)
+find_package(pybind11 CONFIG REQUIRED)
 """
-_PYPROJECT = """
-[build-system]
-requires = ["scikit-build-core"]
-build-backend = "scikit_build_core.build"
+CMAKE_START = f"cmake_minimum_required(VERSION 3.19...4.0)\nproject(sample CXX)\n{FIND_PYBIND11}"
 
-[project]
-name = "tiny"
-version = "1.0"
+# pybind11's own header makes the id, as its internals.h does, without the ten seconds that the rest takes to compile.
+_ID = """
+#include <pybind11/conduit/pybind11_platform_abi_id.h>
+#define ID "__pybind11_internals_v11" PYBIND11_COMPILER_TYPE_LEADING_UNDERSCORE PYBIND11_PLATFORM_ABI_ID "__"
 """
+
+
+def light_module(name, calls=(), first=""):
+    """An extension that holds its pybind11 id, and calls each of the `light_helper` functions in `calls`."""
+    declared = "".join(f"const char *{function}();\n" for function in calls)
+    called = "".join(f'PyModule_AddStringConstant(m, "{function}", {function}());\n' for function in calls)
+    return f"""{first}{_ID}{declared}
+        #define JOIN(a, b) a##b
+        #define INIT(name) JOIN(PyInit_, name)
+        static PyModuleDef definition = {{PyModuleDef_HEAD_INIT, "light", nullptr, -1}};
+        PyMODINIT_FUNC INIT({name})() {{
+            PyObject *m = PyModule_Create(&definition);
+            PyModule_AddStringConstant(m, "id", ID);
+            {called}
+            return m;
+        }}
+    """
+
+
+def light_helper(function, with_pybind11=True):
+    body = f"const char *{function}() {{ return ID; }}\n"
+    return _ID + body if with_pybind11 else body.replace("ID", '"plain"')
+
+
+def real_module(name, body, first=""):
+    return f"#include <pybind11/pybind11.h>\nnamespace py = pybind11;\n{first}\nPYBIND11_MODULE({name}, m) {{{body}}}\n"
 
 
 def write_files(folder, files):
     for name, text in files.items():
         path = Path(folder, name)
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text.encode())
+        path.write_text(textwrap.dedent(text), "utf-8")
     return Path(folder)
 
 
-def configured(folder, table="", before='[project]\nname = "demo"\nversion = "1"\n'):
-    write_files(folder, {"pyproject.toml": f"{before}\n[tool.coimport]\n{table}\n"})
-    return load_project(Path(folder))
+def make_project(folder, files, *, name="pkg", backend="scikit-build-core", requires=(PYBIND11,), more=""):
+    """`more` goes at the end of pyproject.toml, where it continues the [project] table."""
+    head = f'[build-system]\nrequires = {json.dumps([backend, *requires])}\nbuild-backend = "{BACKENDS[backend]}"\n'
+    pyproject = f'{head}\n[project]\nname = "{name}"\nversion = "1.0"\n{more}'
+    return write_files(folder, {"pyproject.toml": pyproject, f"{name}/__init__.py": "", **files})
 
 
-def git(folder, *arguments):
-    require("git")
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
-    done = subprocess.run(["git", *identity, *arguments], cwd=folder, capture_output=True, text=True, check=True)
-    return done.stdout.strip()
-
-
-def commit_all(folder):
-    git(folder, "init", "--quiet")
-    git(folder, "add", "--all")
-    git(folder, "commit", "--quiet", "--allow-empty", "--message", "Commit everything")
-    return git(folder, "rev-parse", "HEAD")
-
-
-def write_tiny_subject(folder, classifiers=()):
-    """A plain-C scikit-build-core project with one module, `tiny`, and an exercise for it in smoke.py."""
-    return write_files(
-        folder,
-        {
-            "pyproject.toml": f"{_PYPROJECT}classifiers = {list(classifiers)}\n",
-            "CMakeLists.txt": _CMAKE,
-            "tiny.c": _MODULE.replace("NAME", "tiny"),
-            "smoke.py": "try:\n    tiny.refuse()\nexcept ValueError:\n    pass\n",
-        },
+def cmake_project(folder, modules, *, cmake="", name="pkg", files=None, **options):
+    """`modules` maps each module's name within the package to its source."""
+    rules = "".join(
+        f"pybind11_add_module({module} {module}.cpp)\ninstall(TARGETS {module} DESTINATION {name})\n"
+        for module in modules
     )
+    sources = {f"{module}.cpp": source for module, source in modules.items()}
+    files = {"CMakeLists.txt": CMAKE_START + rules + cmake, **sources, **(files or {})}
+    return make_project(folder, files, name=name, **options)
 
 
-def write_light_peer(folder):
-    """The wheel of a native module, `light`, for the running Python."""
-    if sys.platform != "linux":
-        unavailable("the light peer is compiled for Linux only")
-    require("gcc")
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    library = Path(folder, "light.so")
-    compiler = ["gcc", "-shared", "-fPIC", f"-I{sysconfig.get_path('include')}", "-xc", "-", "-o", library]
-    subprocess.run(compiler, input=_MODULE.replace("NAME", "light"), text=True, check=True)
-    target = host_target()
-    python = f"cp{target.python.replace('.', '')}"
-    wheel = make_wheel(folder, "light", {"light.so": library}, tag=f"{python}-{python}-linux_{target.arch}")
-    library.unlink()
-    return wheel
+def ids_of(ran):
+    """From a build's result: each module's one pybind11 id."""
+    assert ran.code == 0, ran.text
+    binaries = [binary for binary in ran.result["binaries"] if binary["pybind11_ids"]]
+    assert all(len(binary["pybind11_ids"]) == 1 for binary in binaries), binaries
+    return {binary["module"] or binary["file"]: binary["pybind11_ids"][0] for binary in binaries}
 
 
-def host_table(root, peer, toolchains=("gcc",)):
-    """Settings that plan one cell for each toolchain, all of which this machine runs."""
-    target = host_target()
-    return (
-        f'pythons = ["{target.python}"]\nplatforms = ["linux"]\narchs.linux = ["{target.arch}"]\n'
-        f'toolchains.linux = {list(toolchains)}\npeers = ["{peer.relative_to(root).as_posix()}"]\nendings = []\n'
-    )
+def builds_in(ran):
+    """How many builds a run started."""
+    return sum(line.startswith(("building ", "surveying ")) for line in ran.text.splitlines())

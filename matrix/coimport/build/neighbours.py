@@ -15,7 +15,7 @@ from coimport.scan.inventory import read_environment
 
 def types_elsewhere(modules: Sequence[Module], target: Target, installs: Sequence[Sequence[str]]) -> dict[str, Binary]:
     """Mangled names, each with a binary that holds it too. Each of `installs` is a set of requirements to look in."""
-    names = {name for module in modules for name in module.types}
+    names = {name for module in modules for name in module.types if len(name) > 4}  # less is in any large file
     own = {module.binary.distribution for module in modules}
     found: dict[str, Binary] = {}
     for site, binary in _bindings(target, installs if names else ()):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from coimport.build.constants import constant_data
 from coimport.model.binaries import Binary, Inventory
 from coimport.scan.type_names import type_names
 from coimport_buildcfg.tags import MARK
@@ -15,6 +16,8 @@ _MARK = re.compile(MARK.pattern.encode())
 _CONTAINER = re.compile(rb"N?St(?:3__1|7__cxx11)?(?:6vector|3map|13unordered_map|5deque|4list|3set|5array)I\w+(?=\0)")
 _LIBRARY_TYPE = re.compile(r"N(8pybind11|8nanobind|\d+__|12_GLOBAL__N)|.*@(pybind11|nanobind|std|\?A0x\w+)@@$|.*lambda")
 _MSVC_CONTAINER = re.compile(r"\.\?AV\?\$(vector|map|unordered_map|deque|list|set|array)@")
+_WORD = re.compile(rb"(?<![!-~])[!-~]{2,}+(?=\0)")
+_NAME_START = re.compile(r"N|St|\.\?A|[1-9]")
 _RUNTIME_TYPES = {".?AVtype_info@@", "7_object", ".?AU_object@@"}
 
 
@@ -68,13 +71,18 @@ def binding_modules(wheel: Path, inventory: Inventory) -> list[Module]:
         return []
     with zipfile.ZipFile(wheel) as archive:
         members = {re.sub(r"^[^/]+\.data/(plat|pure)lib/", "", name): name for name in archive.namelist()}
-        traces = [_trace(each, archive.read(members[each.path])) for each in inventory.binaries if each.path in members]
+        binaries = (each for each in inventory.binaries if each.path in members)
+        contents = {each.path: constant_data(archive.read(members[each.path])) for each in binaries}
+    known = {name for data in contents.values() for name in _own_types(data)}
+    traces = [_trace(each, contents[each.path], known) for each in inventory.binaries if each.path in contents]
     modules = (Module(each.binary.module, tuple(_loaded(each, traces, set()))) for each in traces if each.binary.module)
     return sorted((each for each in modules if each.ids or each.uses_nanobind), key=lambda module: module.name)
 
 
-def own_types(data: bytes) -> frozenset[str]:
+def _own_types(data: bytes) -> frozenset[str]:
     names = {name for name in type_names(data) if _MSVC_CONTAINER.match(name) or not _LIBRARY_TYPE.match(name)}
+    # Three stray bytes look like `struct A`, but seldom have a zero on both sides.
+    names = {name for name in names if len(name) > 3 or f"\0{name}\0".encode() in data}
     return frozenset((names | {name.decode() for name in _containers(data)}) - _RUNTIME_TYPES)
 
 
@@ -85,8 +93,11 @@ def _containers(data: bytes) -> Iterator[bytes]:
             yield found[0]
 
 
-def _trace(binary: Binary, data: bytes) -> Trace:
-    return Trace(binary, frozenset(mark.decode() for mark in _MARK.findall(data)), own_types(data))
+def _trace(binary: Binary, data: bytes, known: set[str]) -> Trace:
+    """A name can follow other constants with no gap. It is still found if some binary in the wheel shows it plainly."""
+    words = {word.decode() for word in _WORD.findall(data) if not word.startswith((b"_ZN", b"__ZN"))}
+    tails = {word[start.start() :] for word in words for start in _NAME_START.finditer(word)}
+    return Trace(binary, frozenset(mark.decode() for mark in _MARK.findall(data)), frozenset(tails & known))
 
 
 def _loaded(trace: Trace, traces: Sequence[Trace], seen: set[str]) -> Iterator[Trace]:
