@@ -5,7 +5,8 @@ import pytest
 
 from coimport.model.targets import Platform
 from coimport.scan import environment
-from coimport.scan.inventory import read_environment
+from coimport.scan.contents import merged
+from coimport.scan.inventory import read_environment, read_wheels
 from coimport.scan.rules import judge
 
 
@@ -53,7 +54,7 @@ def test_a_file_that_changed_is_read_again(site):
 )
 def test_a_damaged_cache_is_ignored(site, scan_cache, damage):
     expected = read(site)
-    (file,) = scan_cache.iterdir()
+    (file,) = scan_cache.glob("[0-9a-f]" * 40)
     file.write_bytes(damage(file.read_bytes()))
     assert read(site) == expected
 
@@ -107,6 +108,13 @@ def test_an_editable_install(tools, samples, tmp_path, hook):
 def test_an_earlier_folder_hides_a_later_one(tools, samples, site, tmp_path):
     later = install(tools.wheel("a", {"a/old/core.so": samples["linux"]}, version="0.1"), tmp_path / "later")
     assert modules(site, later, tmp_path / "absent") == [("a", "a.core")]
+
+
+@pytest.mark.parametrize(("code", "expected"), [("x = 1", []), ("x = 2", ["file-collision"])])
+def test_a_wheel_is_compared_with_what_is_installed(tools, tmp_path, code, expected):
+    site = install(tools.wheel("a", {"pkg/code.py": "x = 1"}), tmp_path / "site")
+    both = merged([read(site), read_wheels([tools.wheel("b", {"pkg/code.py": code})])])
+    assert [finding.rule for finding in judge(both)] == expected
 
 
 def test_an_overwritten_binary_belongs_to_the_last_installer(tools, site):

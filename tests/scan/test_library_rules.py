@@ -54,6 +54,20 @@ def test_a_copy_that_nothing_loads_is_only_a_warning(tools):
     assert summary(unused, bundling(tools, "new", NEW, CALLS_NEW)) == [("library-name-clash", "warning")]
 
 
+@pytest.mark.parametrize(("with_program", "severity"), [(False, "error"), (True, "warning")])
+def test_a_wheel_without_modules_loads_its_libraries_unless_a_program_does(tools, tmp_path, with_program, severity):
+    (tmp_path / "main.c").write_text("int main(void) { return 0; }")
+    tools.run("gcc", tmp_path / "main.c", "-o", tmp_path / "solve")
+    bare = tools.wheel("bare", [tools.library("linux", "libsolver.so.1", OLD), *[tmp_path / "solve"] * with_program])
+    assert summary(bare, bundling(tools, "new", NEW, CALLS_NEW)) == [("library-name-clash", severity)]
+
+
+def test_a_library_without_a_soname_that_is_opened_by_path_takes_no_name(tools, tmp_path):
+    (tmp_path / "old.c").write_text(OLD)
+    tools.run("gcc", "-shared", "-nostdlib", tmp_path / "old.c", "-o", tmp_path / "libsolver.so.1")
+    assert summary(tools.wheel("ffi", [tmp_path / "libsolver.so.1"]), bundling(tools, "new", NEW, CALLS_NEW)) == []
+
+
 def test_a_bundled_copy_of_a_system_library_that_lacks_a_version(tools, tmp_path):
     for version in ("V1", "V2"):
         (tmp_path / version).write_text(f"{version} {{ global: solve; }};")

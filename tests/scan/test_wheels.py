@@ -77,6 +77,11 @@ def test_what_is_named_like_a_library_must_be_one(tools, name, content):
     assert name in gap_of(tools.wheel("a", {name: content}))
 
 
+def test_many_damaged_files_are_summed_up(tools):
+    gaps = read_wheels([tools.wheel("a", {f"a/m{index}.pyd": "" for index in range(50)})]).unreadable
+    assert (len(gaps), gaps[-1].message) == (5, "cannot read 46 more files of a either")
+
+
 def test_a_wheel_cut_short(tools, samples):
     wheel = tools.wheel("a", [samples["linux"]])
     wheel.write_bytes(wheel.read_bytes()[:-40])

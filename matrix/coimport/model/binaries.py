@@ -38,6 +38,7 @@ class Binary:
     toolset: tuple[int, ...] | None = None  # the MSVC linker's version, like (14, 44)
     file_version: tuple[int, ...] | None = None  # from a PE version resource
     delay_loaded: tuple[str, ...] = ()  # the part of `needed` that is loaded on first use, or may be absent
+    nameless: bool = False  # it has no soname or install name, so `library_name` is only its file's name
     loaded_globally: bool = False  # its package's start-up code seems to load it with RTLD_GLOBAL
     digest: str = ""  # as in Distribution.files
     symbols: Symbols = field(default=Symbols(), repr=False, compare=False, metadata={"saved": False})
@@ -55,9 +56,10 @@ class Binary:
 class Distribution:
     name: str  # normalized
     version: str
-    files: Mapping[str, str] = field(default_factory=dict)  # installed path -> content digest, "" if unknown
+    files: Mapping[str, str] = field(default_factory=dict)  # installed path -> digests like "sha256=...", or ""
     requires: tuple[str, ...] = ()  # normalized names, whatever their markers, without those of extras
     platform: Platform | None = None  # from a wheel's tag
+    has_programs: bool = False  # native executables, which run in processes of their own
     stubs: tuple[str, ...] = ()  # the __init__.py files that are empty or only declare a namespace
 
 

@@ -9,15 +9,18 @@ from coimport.model.findings import Gap
 from coimport.model.targets import Platform
 from coimport.scan import paths
 from coimport.scan.facts import read_member
+from coimport.scan.formats.detect import platform_of
 from coimport.scan.formats.source import Source
 from coimport.scan.metadata import Metadata
 from coimport.scan.startup_code import MAX_CODE_BYTES, is_stub, loads_globally
 
 MAX_THREADS = 4  # each may hold about 30 MiB
+MAX_GAPS = 5
 
 
 class FileFacts(NamedTuple):
     binary: Binary | None = None
+    is_program: bool = False
     stub: str = ""  # the file's path, if it is one
     global_loader: str = ""  # the file's code, if it mentions RTLD_GLOBAL
     gap: Gap | None = None
@@ -29,7 +32,9 @@ def is_worth_reading(path: str) -> bool:
 
 def read_file(source: Source, path: str, platform: Platform | None) -> FileFacts:
     if not paths.is_startup_code(path):
-        return FileFacts(read_member(source, path, platform))
+        binary = read_member(source, path, platform)
+        runnable = not binary and paths.is_named_like_program(path)
+        return FileFacts(binary, runnable and bool(platform_of(source.read(0, min(source.size, 8), "the header"))))
     code = source.read(0, min(source.size, MAX_CODE_BYTES), "the code").decode("utf-8-sig", "replace")
     stub = path.endswith("/__init__.py") and is_stub(code)
     return FileFacts(stub=path if stub else "", global_loader=code if "RTLD_GLOBAL" in code else "")
@@ -52,10 +57,14 @@ def inventory_of(
         for each in facts
         if (binary := each.binary)
     ]
+    gaps = [each.gap for each in facts if each.gap]
+    if len(gaps) > MAX_GAPS:
+        gaps[MAX_GAPS - 1 :] = [Gap(f"cannot read {len(gaps) - MAX_GAPS + 1:,} more files of {name} either")]
+    has_programs, stubs = any(each.is_program for each in facts), tuple(each.stub for each in facts if each.stub)
     return Inventory(
-        (Distribution(name, version, files, requires, platform, tuple(each.stub for each in facts if each.stub)),),
+        (Distribution(name, version, files, requires, platform, has_programs, stubs),),
         tuple([binary for binary in found if binary.platform is platform] or found),
-        tuple(each.gap for each in facts if each.gap),
+        tuple(gaps),
     )
 
 

@@ -62,6 +62,7 @@ def read_binary(source: Source, path: str, platform: Platform) -> Binary | None:
         cxx_runtime=_cxx_runtime(image, markers),
         toolset=image.linker if image.linker and 6 <= image.linker[0] <= 20 else None,  # GNU ld says 2.x
         file_version=image.file_version,
+        nameless=not windows and not image.own_name,
         delay_loaded=image.delay_loaded,
         symbols=image.symbols,
     )

@@ -43,9 +43,18 @@ def parse_record(data: bytes) -> dict[str, str]:
         rows = [row for row in csv.reader(data.decode("utf-8-sig", "replace").splitlines()) if row]
     except csv.Error as error:
         raise DamagedError(f"it is not valid CSV ({error})") from error
-    if b"\0" in data or any(len(row) < 2 for row in rows):
+    if b"\0" in data or (rows and len(rows[-1]) < 2 and not data.endswith(b"\n")):
         raise DamagedError("it is cut short or damaged")
-    return {row[0].replace("\\", "/"): row[1] for row in rows if not row[0].endswith(".pyc")}
+    return {row[0].replace("\\", "/"): "".join(row[1:2]) for row in rows if not row[0].endswith(".pyc")}
+
+
+def same_bytes(digests: str, others: str) -> bool | None:
+    """By the first algorithm that both name. None if there is none, as for a file installed without a RECORD."""
+    theirs = {digest.partition("=")[0]: digest for digest in others.split()}
+    for digest in digests.split():
+        if other := theirs.get(digest.partition("=")[0]):
+            return digest == other
+    return None
 
 
 def wheel_platform(file_name: str) -> Platform | None:

@@ -18,6 +18,10 @@ def is_named_like_module(path: str) -> bool:
     return bool(_MODULE.fullmatch(name)) and (name.count(".") == 2 or name.endswith(".pyd"))
 
 
+def is_named_like_program(path: str) -> bool:
+    return path.endswith(".exe") or "." not in path.rpartition("/")[2]
+
+
 def is_sample(path: str) -> bool:
     """Test data may be broken on purpose, and nothing loads split debug information."""
     in_samples = not _SAMPLE_FOLDERS.isdisjoint(path.split("/")[:-1])

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
-from coimport.model.binaries import Binary, Inventory
+from coimport.model.binaries import Binary, Distribution, Inventory
 from coimport.model.targets import Platform
 
 K = TypeVar("K", bound=Hashable)
@@ -29,23 +29,25 @@ def one_per_owner(binaries: Iterable[Binary]) -> list[Binary]:
 
 def processes(inventory: Inventory) -> list["Process"]:
     """One for each platform and architecture. A universal binary is in several."""
-    requires = {each.name: each.requires for each in inventory.distributions}
+    distributions = {each.name: each for each in inventory.distributions}
     groups = grouped(inventory.binaries, lambda binary: [(binary.platform, arch) for arch in binary.archs or ("",)])
     # Wheels carry helpers for other architectures. Where there is no module, no interpreter would load them.
     live = {platform for (platform, _), group in groups.items() if any(binary.module for binary in group)}
     return [
-        Process(platform, group, requires)
+        Process(platform, group, distributions)
         for (platform, _), group in groups.items()
         if platform not in live or any(binary.module for binary in group)
     ]
 
 
 class Process:
-    def __init__(self, platform: Platform, binaries: list[Binary], requires: dict[str, tuple[str, ...]]) -> None:
-        self.platform, self.binaries, self._requires = platform, binaries, requires
+    def __init__(self, platform: Platform, binaries: list[Binary], distributions: dict[str, Distribution]) -> None:
+        self.platform, self.binaries, self._distributions = platform, binaries, distributions
         self.copies = grouped(binaries, lambda binary: [binary.library_name or binary.name])
         self.users = grouped(binaries, lambda binary: binary.needed)
-        self._owned = grouped(binaries, lambda binary: [(binary.distribution, binary.library_name or binary.name)])
+        self._owned = grouped(
+            binaries, lambda binary: {(binary.distribution, name) for name in (binary.library_name, binary.name)}
+        )
         self._required: dict[str, list[str]] = {}
 
     def required_by(self, distribution: str) -> list[str]:
@@ -53,13 +55,15 @@ class Process:
         if distribution not in self._required:
             found = self._required[distribution] = [distribution]
             for name in found:
-                found += [each for each in self._requires.get(name, ()) if each not in found]
+                if name in self._distributions:
+                    found += [each for each in self._distributions[name].requires if each not in found]
         return self._required[distribution]
 
     def intended(self, user: Binary, library: str) -> Binary | None:
         """The copy that `user` was shipped with. None if it counts on the system's."""
-        for distribution in self.required_by(user.distribution) if library in self.copies else ():
-            if copies := self._owned.get((distribution, library)):
+        file = library.rpartition("/")[2] if library.startswith("@") else library  # like @loader_path/libz.dylib
+        for distribution in self.required_by(user.distribution):
+            if copies := self._owned.get((distribution, library)) or self._owned.get((distribution, file)):
                 return max(copies, key=lambda copy: _closeness(user, library, copy))
         return None
 
@@ -80,11 +84,12 @@ class Process:
 
     @functools.cached_property
     def _loaded(self) -> set[int]:
-        roots = (each for each in self.binaries if each.module or each.distribution not in self.with_modules)
+        bare = {name for name, each in self._distributions.items() if not each.has_programs} - self.with_modules
+        roots = (each for each in self.binaries if each.module or each.distribution in bare)
         return set(map(id, self.closure(roots)))
 
     def is_loaded(self, binary: Binary) -> bool:
-        """Whether an import brings it in. A distribution without modules is there for its libraries, so they count."""
+        """Whether an import brings it in. Where a distribution has neither modules nor programs, ctypes must."""
         return id(binary) in self._loaded
 
 

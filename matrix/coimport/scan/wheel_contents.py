@@ -10,9 +10,9 @@ from coimport.model.findings import Gap
 from coimport.model.targets import Platform
 from coimport.scan.archive import ArchiveError, StreamedSource, member_bytes, open_member
 from coimport.scan.contents import MAX_THREADS, FileFacts, inventory_of, is_worth_reading, read_file
-from coimport.scan.formats.source import DamagedError
-from coimport.scan.metadata import parse_metadata, wheel_platform
-from coimport.scan.wheels import HINT, read_directory
+from coimport.scan.formats.source import DamagedError, at_most
+from coimport.scan.metadata import MAX_METADATA_BYTES, parse_metadata, parse_record, wheel_platform
+from coimport.scan.wheels import HINT, installed_path, read_directory
 from coimport.support.parallel import cores, parallel_map
 
 _OWN_TASK_BYTES = 64 << 10
@@ -23,7 +23,7 @@ def read_wheel(path: Path) -> Inventory:
         return _read(path)
     except UnreadableError as error:
         return Inventory(unreadable=(Gap.of(error),))
-    except (OSError, ArchiveError) as error:
+    except (OSError, ArchiveError, DamagedError) as error:
         return Inventory(unreadable=(Gap(f"cannot read {path.name}: {error}", HINT),))
 
 
@@ -32,6 +32,7 @@ def _read(path: Path) -> Inventory:
     platform = wheel_platform(path.name)
     with path.open("rb") as file:
         metadata = parse_metadata(member_bytes(file, metadata_member), metadata_member.filename.partition("/")[0])
+        recorded = _recorded(file, members.get(metadata_member.filename.removesuffix("METADATA") + "RECORD"))
 
     def read_batch(names: list[str]) -> dict[str, FileFacts]:
         with path.open("rb") as file:
@@ -42,8 +43,16 @@ def _read(path: Path) -> Inventory:
     large = [[name] for name in by_size if members[name].file_size >= _OWN_TASK_BYTES]
     done = parallel_map(read_batch, [*large[:1], by_size[len(large) :], *large[1:]], min(cores(), MAX_THREADS))
     facts = {name: each for batch in done for name, each in batch.items()}
-    files = {name: f"crc32={member.CRC:08x}-{member.file_size}" for name, member in members.items()}
+    # The CRC has been checked, so it comes first. RECORD's digest serves to compare with installed files.
+    files = {name: f"crc32={each.CRC:08x}-{each.file_size} {recorded.get(name, '')}" for name, each in members.items()}
     return inventory_of(metadata, files, [facts[name] for name in sorted(facts)], platform)
+
+
+def _recorded(file: IO[bytes], record: ZipInfo | None) -> dict[str, str]:
+    if record is None:
+        return {}
+    at_most(record.file_size, MAX_METADATA_BYTES, "bytes of RECORD")
+    return {installed_path(path): digest for path, digest in parse_record(member_bytes(file, record)).items()}
 
 
 def read_wheel_member(file: IO[bytes], member: ZipInfo, path: str, platform: Platform | None, wheel: str) -> FileFacts:

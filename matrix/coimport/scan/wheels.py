@@ -66,7 +66,7 @@ def parse_directory(file: IO[bytes]) -> Directory:
     if len(found) != 1:
         raise DamagedError(f"a wheel has one .dist-info folder with a METADATA file, and this has {len(found)}")
     at_most(found[0].file_size, MAX_METADATA_BYTES, "bytes of METADATA")
-    return Directory({_installed_path(member.filename): member for member in files}, found[0])
+    return Directory({installed_path(member.filename): member for member in files}, found[0])
 
 
 def _check_member(member: zipfile.ZipInfo) -> None:
@@ -99,7 +99,7 @@ def _check_places(members: list[zipfile.ZipInfo], end: int) -> None:
         raise DamagedError("its members overlap or lie outside it, as in a damaged archive or a zip bomb")
 
 
-def _installed_path(name: str) -> str:
+def installed_path(name: str) -> str:
     """Relative to site-packages. Scripts, headers and data go elsewhere, and get a path like `../scripts/NAME`."""
     name = name.replace("\\", "/")
     if match := _DATA.fullmatch(name):

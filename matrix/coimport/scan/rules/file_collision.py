@@ -1,12 +1,12 @@
 """Two distributions that install different bytes at one path."""
 
-import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 
 from coimport.model.binaries import Binary, Distribution, Inventory
 from coimport.model.findings import Culprit, Finding, Severity
 from coimport.model.targets import Platform
+from coimport.scan.metadata import same_bytes
 from coimport.scan.paths import is_named_like_library, is_named_like_module
 from coimport.scan.rules.wording import command, counted
 
@@ -28,7 +28,8 @@ _STRAY_TOPS = frozenset(
     }
     | {"setup.py", "conftest.py", "noxfile.py", "__init__.py", "licenses", "__pycache__"}
 )
-_EMPTY = ("sha256=47DEQpj8HBSa-_TImW-5JCeuQeRkm5NMpJWZG3hSuFU", "crc32=00000000-0")
+_EMPTY = "sha256=47DEQpj8HBSa-_TImW-5JCeuQeRkm5NMpJWZG3hSuFU"
+_RIVALS = 16
 MODULE, LIBRARY, CODE, OTHER = range(4)
 
 
@@ -43,7 +44,7 @@ def findings(inventory: Inventory) -> Iterator[Finding]:
 
 
 def _collisions(distributions: tuple[Distribution, ...]) -> dict[tuple[int, int], list[str]]:
-    """Each claim to a path is compared with the first that could share its environment, which keeps this linear."""
+    """Each claim to a path is compared with the first few only, which keeps this linear."""
     claims: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
     ignore_case = any(each.platform in (Platform.WINDOWS, Platform.MACOS) for each in distributions)
     found = defaultdict(list)
@@ -52,16 +53,12 @@ def _collisions(distributions: tuple[Distribution, ...]) -> dict[tuple[int, int]
             if not digest:
                 continue
             earlier = claims[path.lower() if ignore_case else path]
-            for rival, rival_digest in itertools.islice(earlier, 16):
-                if _differ(digest, rival_digest) and _coexist(distribution, distributions[rival]):
+            for rival, rival_digest in earlier[:_RIVALS]:
+                if same_bytes(digest, rival_digest) is False and _coexist(distribution, distributions[rival]):
                     found[rival, index].append(path)
                     break
             earlier.append((index, digest))
     return found
-
-
-def _differ(digest: str, other: str) -> bool:
-    return digest != other and digest.partition("=")[0] == other.partition("=")[0]
 
 
 def _coexist(one: Distribution, other: Distribution) -> bool:
@@ -76,7 +73,7 @@ def _rank(path: str, one: Distribution, other: Distribution, binary: Binary | No
     if top in _STRAY_TOPS or not (rest or path.endswith((".py", ".pth"))):
         return None
     if path.endswith("/__init__.py"):
-        stubs = [path in each.stubs or each.files.get(path) in _EMPTY for each in (one, other)]
+        stubs = [path in each.stubs or same_bytes(each.files.get(path, ""), _EMPTY) for each in (one, other)]
         if any(stubs):
             return None if all(stubs) else OTHER
     return CODE if path.endswith(".py") else OTHER

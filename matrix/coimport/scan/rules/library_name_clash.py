@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from coimport.model.binaries import Binary
 from coimport.model.findings import Finding, Severity
+from coimport.scan.metadata import same_bytes
 from coimport.scan.process import Process, grouped, owners
 from coimport.scan.rules import stale_msvc_runtime
 from coimport.scan.rules.wording import command, counted, listed
@@ -67,11 +68,15 @@ def _worst_clash(process: Process, name: str) -> Clash | None:
 
 
 def _clashes(process: Process, name: str) -> Iterator[Clash]:
-    copies = sorted(process.copies[name], key=lambda copy: (not process.is_loaded(copy), copy.name != name))
+    wishes = [(user, process.intended(user, name)) for user in process.users[name]]
+    # A library without a soname answers to a name only once something has asked for it by that name.
+    asked_for = {id(intended) for _, intended in wishes}
+    copies = [copy for copy in process.copies[name] if not copy.nameless or id(copy) in asked_for]
+    copies.sort(key=lambda copy: (not process.is_loaded(copy), copy.name != name))
+    distinct = (same[0] for same in grouped(copies, lambda copy: [copy.digest or id(copy)]).values())
     # Copies with equal tables lack the same symbols, so one of each kind is enough.
-    kinds = grouped(copies, lambda copy: [(copy.symbols.exports, copy.symbols.versions)]).values()
-    for user in process.users[name]:
-        intended = process.intended(user, name)
+    kinds = grouped(distinct, lambda copy: [(copy.symbols.exports, copy.symbols.versions)]).values()
+    for user, intended in wishes:
         for kind in kinds:
             intruder = next((copy for copy in kind if _intrudes(copy, user, intended)), None)
             if intruder is None:
@@ -87,13 +92,13 @@ def _intrudes(copy: Binary, user: Binary, intended: Binary | None) -> bool:
         return False
     if intended is None:
         return True
-    same_bytes = copy.digest and copy.digest == intended.digest
+    equal = same_bytes(copy.digest, intended.digest)
     # Two files at one path are a collision: only one of them is ever installed.
-    return copy.distribution != intended.distribution and copy.path != intended.path and not same_bytes
+    return copy.distribution != intended.distribution and copy.path != intended.path and not equal
 
 
 def _differ(one: Binary, other: Binary) -> bool:
-    return bool(one.digest and other.digest) or one.symbols != other.symbols
+    return same_bytes(one.digest, other.digest) is False or one.symbols != other.symbols
 
 
 def _lacking(process: Process, user: Binary, name: str, intended: Binary | None, intruder: Binary) -> tuple[str, ...]:
