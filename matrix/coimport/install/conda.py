@@ -1,6 +1,7 @@
 """CPython and runtime libraries for any platform, from conda-forge."""
 
 import asyncio
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -54,6 +55,13 @@ def install_conda_packages(specs: Sequence[str], target: Target, prefix: Path) -
                 for name, version in virtual.items()
             ],
         )
+        if target.platform is Platform.MACOS and sys.platform != "darwin":
+            # Installing would need Apple's codesign. Nothing can run here, and a build needs only the headers.
+            from rattler.package_streaming import download_and_extract
+
+            python = next(record for record in records if record.name.normalized == "python")
+            await download_and_extract(rattler.Client.default_client(), python.url, prefix, python.sha256)
+            return
         await rattler.install(records, prefix, cache_dir=downloads / "packages", platform=subdir, show_progress=False)
 
     try:
