@@ -18,7 +18,7 @@ MAX_MEMBERS = 500_000
 MAX_WHEEL_BYTES = 64 << 30
 # Real files shrink less than tenfold. Those that shrink a hundredfold are padding, and only so much is accepted.
 PADDING_RATIO = 100
-MAX_PADDED_LIBRARY_BYTES = 1536 << 20
+MAX_PADDED_LIBRARY_BYTES = 1000 << 20
 MAX_PADDED_DATA_BYTES = 256 << 20
 HINT = "Download or build the wheel again. docs/reference/scanning.md lists the limits."
 _ESCAPING = re.compile(r"^[/\\]|^[A-Za-z]:|(?:^|[/\\])\.\.(?:[/\\]|$)")
