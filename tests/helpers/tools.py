@@ -39,11 +39,13 @@ class Ran:
         return [finding["rule"] for finding in self.result["findings"]]
 
 
-def coimport(*arguments, cwd=None, env=None, with_json=True):
+def coimport(*arguments, cwd=None, env=None, with_json=True, memory=None):
     """Run the command line as a user would. No run may end in a traceback of coimport's own."""
     with tempfile.TemporaryDirectory() as scratch:
         saved = Path(scratch, "result.json")
         command = [sys.executable, "-m", "coimport", *map(str, arguments), *(["--json", saved] if with_json else [])]
+        if memory:
+            command = ["prlimit", f"--data={memory}", *command]
         environment = {name: value for name, value in os.environ.items() if not name.startswith("GITHUB_")}
         done = subprocess.run(
             command, cwd=cwd, env=environment | (env or {}), capture_output=True, encoding="utf-8", errors="replace"

@@ -93,7 +93,8 @@ def _tried_fix(case: Case) -> str:
     """Only what was seen to work is offered in place of the cause's general advice."""
     if passed(case.reverse):
         return f"import {' before '.join(reversed(case.scenario.order))}"
-    return "delete the objects before the script ends" if passed(case.released) else ""
+    in_a_thread = any(not stack.is_main for stack in case.attempt.stacks[:1])  # it would only die of a NameError
+    return "delete the objects before the script ends" if passed(case.released) and not in_a_thread else ""
 
 
 def _observations(case: Case) -> Iterator[Observation]:

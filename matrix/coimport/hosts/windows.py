@@ -1,9 +1,11 @@
 """Windows. A supervisor script starts each process, so that the same code runs natively and inside Wine."""
 
-import json
+import ast
 import os
+import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,6 +42,10 @@ def status_name(code: int) -> str:
     return f"exception 0x{code:08X}" if code >> 28 in (0x8, 0xC, 0xE) else ""
 
 
+def _command_line(command: Sequence[str] | str) -> str:
+    return f'cmd.exe /d /s /c "{command}"' if isinstance(command, str) else subprocess.list2cmdline(command)
+
+
 class WindowsHost:
     def __init__(self, environment: Environment) -> None:
         self.environment = environment
@@ -61,9 +67,10 @@ class WindowsHost:
     def supervise(self, launch: Launch) -> tuple[Exit, Finished]:
         home = self.environment.interpreter.executable.parent
         with tempfile.TemporaryDirectory(prefix="coimport-", ignore_cleanup_errors=True) as scratch:
-            request, answer = Path(scratch, "request.json"), Path(scratch, "answer.json")
+            request, answer = Path(scratch, "request"), Path(scratch, "answer")
             fields = {
-                "command": launch.command,
+                "command": _command_line(launch.command),
+                "is_launcher": launch.command[0] == self.path(self.environment.python),
                 "variables": dict(launch.variables),
                 # A conda Python keeps the DLLs of its own standard library in Library\bin.
                 "path": [self.path(self.environment.scripts), self.path(home / "Library" / "bin")],
@@ -71,11 +78,11 @@ class WindowsHost:
                 "timeout": launch.timeout,
                 "answer": self.path(answer),
             }
-            request.write_text(json.dumps(fields), "ascii")
+            request.write_text(ascii(fields), "ascii")
             finished = self.start_supervisor(request, launch.timeout + SUPERVISOR_GRACE)
             try:
-                ended = json.loads(answer.read_bytes())
-            except (OSError, ValueError) as error:
+                ended = ast.literal_eval(answer.read_text("ascii"))
+            except (OSError, ValueError, SyntaxError) as error:
                 hint = "Run `coimport doctor`, and try again."
                 raise IncompleteError("a Windows process could not be supervised", hint, finished.tail()) from error
         stacks = tuple(

@@ -12,7 +12,7 @@ from coimport.support.processes import Finished, run_process
 _LOGGED = re.compile(
     rb"(?:No implementation for |:heap:|unimplemented function |:import_dll Library )[^\n]*",
 )
-_WINE_LINE = re.compile(r"(?:[0-9a-f]{4}:)?(?:warn|err|fixme):\w+:")
+_WINE_LINE = re.compile(r"(?:[0-9a-f]{4}:)?(?:warn|err|fixme):\w+:|wine: Unhandled")
 _MISSING_EXPORT = re.compile(r'No implementation for (.+?\.(?:dll|pyd))\.(\S+) imported from L?"(.*)"', re.IGNORECASE)
 _BAD_FREE = re.compile(r":heap:(?:unsafe_block_from_ptr|validate_used_block|validate_large_block|RtlFreeHeap).*")
 _UNIMPLEMENTED = re.compile(r"unimplemented function (\S+?\.dll)\.([^\s,]+)", re.IGNORECASE)
@@ -40,7 +40,11 @@ class WineHost(WindowsHost):
 
     def run(self, launch: Launch) -> Exit:
         variables = {**launch.variables, "WINEDEBUG": "-all,err+module,warn+module,err+heap,warn+heap"}
-        exit, finished = self.supervise(replace(launch, variables=variables))
+        command = launch.command
+        if command[0] == self.path(self.environment.python):  # what the launcher would do, without its process
+            variables["__PYVENV_LAUNCHER__"] = command[0]
+            command = [self.path(self.environment.interpreter.executable), *command[1:]]
+        exit, finished = self.supervise(replace(launch, command=command, variables=variables))
         logged = "\n".join(finished.matches)
         missing = [
             (library, symbol, self.local(importer.replace("\\\\", "\\")))

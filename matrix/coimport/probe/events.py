@@ -37,7 +37,8 @@ class Fault:
 
     @property
     def stack(self) -> Stack:
-        return Stack(tuple(self.frames), self.is_main)
+        handled = self.kind in ("signal", "wait")  # then the first frame is the kernel's way into the handler
+        return Stack(tuple(self.frames[handled:]), self.is_main)
 
 
 @dataclass

@@ -33,7 +33,7 @@ class Prober:
         self.environment, self.timeout, self.preload = environment, timeout, tuple(preload)
         self.host = host_for(environment)
         self._sites = [f"{form.as_posix()}/" for site in environment.site_dirs for form in (site, site.resolve())]
-        self._sites_in_text = re.compile("|".join(map(re.escape, self._sites)) or "$^")
+        self._sites_in_text = re.compile("|".join(rf"{re.escape(site)}[^\s:]*" for site in self._sites) or "$^")
         self._bytecode = cache.folder("bytecode")  # so that the environment itself is never written to
         self.shorten = functools.cache(self._shorten)
 
@@ -57,7 +57,7 @@ class Prober:
             )
             if scenario.traced:
                 attempt = replace(attempt, bindings=read_bindings(folder / f"bindings.{log.pid}", self.shorten))
-            return replace(attempt, detail=self._sites_in_text.sub("", attempt.detail))
+            return replace(attempt, detail=self._sites_in_text.sub(lambda path: self.shorten(path[0]), attempt.detail))
 
     def _prepare(self, scenario: Scenario, folder: Path, timeout: float) -> Launch:
         path, recorder = self.host.path, self._recorder()
@@ -107,7 +107,19 @@ class Prober:
 
     def _shorten(self, path: str) -> str:
         local = os.path.normpath(self.host.local(path)).replace(os.sep, "/") if path else ""
-        return next((local[len(site) :] for site in self._sites if local.lower().startswith(site.lower())), local)
+        site = next((site for site in self._sites if local.lower().startswith(site.lower())), None)
+        if site and self.environment.interpreter.target.platform is Platform.WINDOWS:
+            return _spelt_as_on_disk(Path(site), local[len(site) :])
+        return local[len(site or "") :]
+
+
+def _spelt_as_on_disk(folder: Path, relative: str) -> str:
+    """Windows names a DLL in the letter case of whoever asked for it."""
+    path = folder
+    for part in relative.split("/"):
+        names = os.listdir(path) if path.is_dir() else []
+        path /= part if part in names else next((name for name in names if name.lower() == part.lower()), part)
+    return path.relative_to(folder).as_posix()
 
 
 @functools.cache

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from coimport.diagnose.case import Case, Cause
 from coimport.diagnose.frames import SYSTEM, culprit_at, culprits_of, faulting_stack
 from coimport.model.libraries import file_name
+from coimport.scan.metadata import same_bytes
 from coimport.scan.symbols import lacking_symbols
 
 
@@ -30,7 +31,7 @@ def _interchangeable(case: Case, own: str, handed: str) -> bool:
     first, second = case.binaries.get(own), case.binaries.get(handed)
     if not first or not second:
         return not first and not second
-    return bool(first.module) or (bool(first.digest) and first.digest == second.digest)
+    return bool(first.module) or same_bytes(first.digest, second.digest)
 
 
 def _cause(case: Case, module: str, own: str, handed: str) -> Cause:
@@ -45,7 +46,8 @@ def _cause(case: Case, module: str, own: str, handed: str) -> Cause:
         message = f"{winner.distribution} and {loser.distribution} each bundle a different {name}"
         culprits = (winner, loser)
     whose = "the system's" if winner.distribution == SYSTEM else f"{winner.distribution}'s"
-    needs = f", which lacks {len(lacking)} of the symbols that it needs, such as {min(lacking)}" if lacking else ""
+    example = min(sorted(lacking), key=len, default="")[:80]
+    needs = f", which lacks {len(lacking)} of the symbols that it needs, such as {example}" if lacking else ""
     on_stack = any(frame.library == handed for frame in (stack.frames if stack else ()))
     return Cause(
         "library-name-clash",

@@ -1,29 +1,32 @@
 """Runs one command in a job object, on Windows or inside Wine: `python supervisor.py REQUEST`.
 
 Writes the full 32-bit exit code, or at the deadline each thread's stack. The job dies with this process.
+Each import is slow under Wine, so it does without json and subprocess.
 """
 
 from __future__ import annotations
 
 import ctypes
-import json
 import os
 import struct
-import subprocess
 import sys
 from ctypes import byref, c_ulong, c_ulonglong, c_void_p
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 NO_ERROR_DIALOGS = 0x0001 | 0x0002 | 0x8000
 KILL_ON_JOB_CLOSE, DIE_ON_UNHANDLED_EXCEPTION = 0x2000, 0x0400
 JOB_PROCESS_LIST, JOB_EXTENDED_LIMITS = 3, 9
 ALL_ACCESS = 0x1FFFFF
+STARTUP_INFO_SIZE, USE_STANDARD_HANDLES = 104, 0x100
 CONTEXT_SIZE, CONTEXT_FLAGS_AT, CONTEXT_FULL = 1232, 0x30, 0x10000B
 RSP_AT, RBP_AT, RIP_AT = 0x98, 0xA0, 0xF8
 MACHINE_AMD64, FLAT_ADDRESS = 0x8664, 3
 
 kernel32 = ctypes.CDLL("kernel32")
-for returns_handle in ("CreateJobObjectW", "OpenProcess", "OpenThread", "CreateToolhelp32Snapshot"):
+for returns_handle in ("CreateJobObjectW", "OpenProcess", "OpenThread", "CreateToolhelp32Snapshot", "GetStdHandle"):
     getattr(kernel32, returns_handle).restype = c_void_p
 
 
@@ -88,29 +91,34 @@ def stack_of(dbghelp: Any, process: c_void_p, thread_id: int) -> list[tuple[str,
     return frames
 
 
-def hung_stacks(job: c_void_p, child: int) -> list[list[tuple[str, int]]]:
-    if "AMD64" not in sys.version:
-        return []
-    # A virtual environment's python.exe is a launcher, and the interpreter is its first child.
-    others = [pid for pid in processes_in(job) if pid != child]
-    return stacks_of(others[0] if others else child)
+def start(command: str, folder: str) -> tuple[c_void_p, int]:
+    """The child's handle and id."""
+    startup, started = ctypes.create_string_buffer(STARTUP_INFO_SIZE), (c_void_p * 3)()
+    handles = [kernel32.GetStdHandle(which) or 0 for which in (-10, -11, -12)]
+    struct.pack_into("I56xI16x3Q", startup, 0, STARTUP_INFO_SIZE, USE_STANDARD_HANDLES, *handles)
+    line = ctypes.create_unicode_buffer(command)
+    if not kernel32.CreateProcessW(None, line, None, None, True, 0, None, folder, startup, started):
+        raise OSError(f"cannot start {command}")
+    return c_void_p(started[0]), started[2] & 0xFFFFFFFF
 
 
 def main(request: dict[str, Any]) -> None:
     kernel32.SetErrorMode(NO_ERROR_DIALOGS)  # inherited
     job = enter_job()
-    variables = {**os.environ, **request["variables"]}
-    variables["PATH"] = os.pathsep.join([*request["path"], variables.get("PATH", "")])
-    command = request["command"]
-    child = subprocess.Popen(command, shell=isinstance(command, str), env=variables, cwd=request["folder"])
-    try:
-        answer = {"code": child.wait(request["timeout"]) & 0xFFFFFFFF, "stacks": []}
-    except subprocess.TimeoutExpired:
-        answer = {"code": None, "stacks": hung_stacks(job, child.pid)}
-    with open(request["answer"], "w") as file:
-        json.dump(answer, file)
+    os.environ.update(request["variables"], PATH=os.pathsep.join([*request["path"], os.environ.get("PATH", "")]))
+    child, pid = start(request["command"], request["folder"])
+    code = c_ulong()
+    if kernel32.WaitForSingleObject(child, c_ulong(int(request["timeout"] * 1000))) == 0:
+        kernel32.GetExitCodeProcess(child, byref(code))
+        answer: dict[str, object] = {"code": code.value, "stacks": []}
+    else:
+        # A virtual environment's python.exe is a launcher, and the interpreter is its first child.
+        children = [each for each in processes_in(job) if each != pid] if request["is_launcher"] else []
+        answer = {"code": None, "stacks": stacks_of([*children, pid][0]) if "AMD64" in sys.version else []}
+    with open(request["answer"], "wb") as file:
+        file.write(ascii(answer).encode())
 
 
 if __name__ == "__main__":
-    with open(sys.argv[1]) as request_file:
-        main(json.load(request_file))
+    with open(sys.argv[1], "rb") as request_file:
+        main(eval(request_file.read(), {}))  # written by coimport

@@ -121,9 +121,20 @@ EXPORT void coimport_aborting(int number) {
     record_fault("!abort ", number, &context);
 }
 
+// The heap checks that WINEDEBUG=warn+heap turns on also overwrite each free block, which doubles ONNX Runtime's
+// import time, and is not what Windows does. Bad frees are still refused without that.
+static void stop_filling_free_blocks(void) {
+    const DWORD checks = 0x40000060, fill = 0x40;
+    DWORD *flags = (DWORD *)((char *)GetProcessHeap() + 0x70);  // Flags and ForceFlags, where Windows has them
+    if ((flags[0] & checks) != checks || (flags[1] & checks) != checks) return;
+    flags[0] &= ~fill;
+    flags[1] &= ~fill;
+}
+
 // Wine only logs a bad free, and goes on. Sending each DLL's HeapFree through on_free shows who made it.
 EXPORT void coimport_watch_frees(void) {
     HINSTANCE kernel32 = GetModuleHandleW(L"kernel32"), kernelbase = GetModuleHandleW(L"kernelbase");
+    stop_filling_free_blocks();
     real_free = (void *)GetProcAddress(kernel32, "HeapFree");
     EACH_LIBRARY(library) {
         if (library->base == kernel32 || library->base == kernelbase) continue;

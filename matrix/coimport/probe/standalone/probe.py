@@ -100,7 +100,8 @@ class Probe:
         try:
             import traceback
 
-            traceback.print_exception(type(error), error, outside_probe(error.__traceback__))
+            lines = traceback.format_exception(type(error), error, error.__traceback__)
+            sys.stderr.writelines(line for line in lines if __file__ not in line)
             sys.stdout.flush()
             sys.stderr.flush()
         finally:
@@ -214,12 +215,6 @@ def describe(error: BaseException) -> str:
         return f"{type(error).__name__}: {error}"[:1000]
     except BaseException:
         return type(error).__name__
-
-
-def outside_probe(traceback: Any) -> Any:
-    while traceback and traceback.tb_frame.f_globals is globals():
-        traceback = traceback.tb_next
-    return traceback
 
 
 def main() -> None:

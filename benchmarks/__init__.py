@@ -1,0 +1,1 @@
+"""Measures each speed target beside its yardstick, in one run."""

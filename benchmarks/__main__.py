@@ -1,0 +1,34 @@
+"""`python -m benchmarks [ROW]...` prints a Markdown table, and exits 1 if a target is missed."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import checking, scanning, sessions
+
+ROWS = {
+    "scan": scanning.first_scan,
+    "memory": scanning.large_library,
+    "scale": scanning.many_wheels,
+    "check": checking.healthy_check,
+    "processes": checking.process_growth,
+    "matrix": sessions.second_matrix,
+    "help": sessions.start_up,
+}
+
+
+def main(names: list[str]) -> int:
+    if unknown := set(names) - set(ROWS):
+        print(f"There is no row {min(unknown)}. The rows are {', '.join(ROWS)}.", file=sys.stderr)
+        return 2
+    print("| Work | Measured | Beside | Result | Target | Met |\n|---|---|---|---|---|---|")
+    missed = False
+    for name in names or ROWS:
+        with tempfile.TemporaryDirectory(prefix="coimport-bench-") as scratch:
+            for row in ROWS[name](Path(scratch)):
+                print(row, flush=True)
+                missed |= not row.met
+    return int(missed)
+
+
+sys.exit(main(sys.argv[1:]))

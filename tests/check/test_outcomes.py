@@ -1,0 +1,117 @@
+"""Each way in which a process can end is told from the others, and rude packages change nothing."""
+
+import time
+from pathlib import Path
+
+import pytest
+
+from helpers.native import check, package
+from helpers.tools import coimport
+
+
+def status_of(ran):
+    return ran.result["scenarios"][0]["status"]
+
+
+@pytest.mark.parametrize(
+    ("code", "status", "detail"),
+    [
+        ("raise ValueError('no')", "exception", "ValueError: no"),
+        ("ctypes.string_at(8)", "crash", "SIGSEGV"),
+        ("os.kill(os.getpid(), 9)", "crash", "SIGKILL"),
+        ("os._exit(0)", "early-exit", "exit code 0"),
+        ("sys.exit(0)", "early-exit", "SystemExit"),
+        ("if child := os.fork():\n    os.waitpid(child, 0)\n    os._exit(0)", "early-exit", "exit code 0"),
+        ("import time; time.sleep(600)", "hang", "still running"),
+    ],
+)
+def test_a_failed_import_fails_alone(tmp_path, code, status, detail):
+    ran = check(package(tmp_path, "alpha", code), "--timeout=3" if status == "hang" else "--timeout=60")
+    assert (ran.code, ran.first["rule"], ran.first["phase"], status_of(ran)) == (1, "fails-alone", "import", status)
+    assert detail in ran.result["scenarios"][0]["detail"]
+    assert ran.first["culprits"][0]["distribution"] == "alpha"
+
+
+def test_windows_exit_codes_keep_all_32_bits(tmp_path):
+    code = "ctypes.windll.kernel32.TerminateProcess(ctypes.c_void_p(-1), ctypes.c_uint(0xC0000100))"
+    ran = check(package(tmp_path, "alpha", code), platform="windows")
+    assert (ran.code, status_of(ran), ran.result["depth"]) == (1, "crash", "wine")
+    assert "0xC0000100" in ran.text
+
+
+def test_a_gap_in_wine_is_incomplete(tmp_path):
+    code = "ctypes.CDLL('ntdll').CsrAllocateCaptureBuffer()"
+    ran = check(package(tmp_path, "alpha", code), platform="windows")
+    assert (ran.code, ran.rules) == (3, [])
+    assert "Wine does not implement" in ran.text
+
+
+RUDE = """
+sys.stdin.read()
+os.write(1, b"\\xff\\xfe not UTF-8 \\x00")
+os.chdir("/")
+os.closerange(0, 1024)
+"""
+
+
+def test_a_rude_package_passes(tmp_path):
+    assert check(package(tmp_path, "alpha", RUDE)).code == 0
+
+
+def test_gigabytes_of_output_take_no_memory(tmp_path):
+    noisy = package(tmp_path, "alpha", "block = b'x' * 2**20\nfor _ in range(1100): os.write(1, block)")
+    ran = coimport("check", noisy, "--import=alpha", memory=2**31)
+    assert ran.code == 0
+    assert len(ran.text) < 5000
+
+
+def is_running(pid):
+    stat = Path(f"/proc/{pid}/stat")
+    try:
+        return stat.read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+@pytest.mark.parametrize("new_session", [False, True])
+def test_a_child_left_running_is_killed(tmp_path, new_session):
+    code = f"""
+import subprocess
+child = subprocess.Popen(["sleep", "600"], start_new_session={new_session})
+open({str(tmp_path / "pids")!r}, "a").write(f"{{child.pid}} ")
+"""
+    assert check(package(tmp_path, "alpha", code)).code == 0
+    pids = (tmp_path / "pids").read_text().split()
+    for _ in range(100):
+        if any(map(is_running, pids)):
+            time.sleep(0.1)
+    assert pids
+    assert not any(map(is_running, pids))
+
+
+def test_the_probe_loads_nothing_that_could_hide_a_fault(tmp_path):
+    code = """
+maps = open("/proc/self/maps").read()
+assert not [name for name in ("libstdc++", "libgcc_s", "libssl", "libz.") if name in maps], maps
+assert "LD_PRELOAD" not in os.environ and "KMP_DUPLICATE_LIB_OK" not in os.environ
+"""
+    ran = check(package(tmp_path, "alpha", code), env={"KMP_DUPLICATE_LIB_OK": "TRUE"})
+    assert ran.code == 0, ran.text
+
+
+def test_one_failure_among_repeats_fails_with_its_rate(tmp_path):
+    code = f"""
+with open({str(tmp_path / "count")!r}, "ab", buffering=0) as file:
+    file.write(b".")
+    if file.tell() == 5:
+        os.abort()
+"""
+    ran = check(package(tmp_path, "alpha", code), "--import=alpha", "--repeat=8")
+    assert ran.code == 1
+    assert "1 of 8 runs" in ran.text
+
+
+def test_a_clean_result_says_what_rate_it_could_have_missed(tmp_path):
+    ran = check(package(tmp_path, "alpha"), "--repeat=10")
+    assert ran.code == 0
+    assert any("25.9%" in line for line in ran.result["not_tried"])

@@ -1,0 +1,114 @@
+"""`coimport run` on an outside project, in a path with a space and an accent."""
+
+import json
+import shutil
+
+import pytest
+
+from helpers.adopters import host_table, write_files, write_light_peer, write_tiny_subject
+from helpers.native import package
+from helpers.tools import coimport
+
+pytestmark = pytest.mark.xdist_group("run")
+SMOKE = 'exercises.tiny = "smoke.py"\n'
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    """The subject is in a folder of its own, so that one build serves every test."""
+    root = tmp_path_factory.mktemp("mon projet é")
+    write_tiny_subject(root / "subject")
+    write_light_peer(root / "peers")
+    return root
+
+
+@pytest.fixture
+def run(root, tmp_path):
+    def run(table=SMOKE, *arguments, files=None, peer=None):
+        settings = host_table(root, peer or next(root.glob("peers/light*.whl")))
+        smoke = (root / "subject" / "smoke.py").read_text()
+        write_files(
+            root, {"coimport.toml": f'subjects = ["subject"]\n{settings}{table}', "smoke.py": smoke, **(files or {})}
+        )
+        return coimport("run", "--out", tmp_path, *arguments, cwd=root)
+
+    return run
+
+
+def released(out):
+    return [wheel.name.partition("-")[0] for wheel in out.glob("wheels/*")]
+
+
+def test_a_pass_leaves_the_wheel_the_evidence_and_the_report(run, tmp_path):
+    ran = run()
+    assert (ran.code, ran.result["partial"], released(tmp_path)) == (0, False, ["tiny"]), ran.text
+    (evidence,) = [json.loads(path.read_text()) for path in tmp_path.glob("evidence/*.json")]
+    orders = {tuple(record["order"]) for record in evidence["scenarios"]}
+    assert orders == {("tiny",), ("light",), ("tiny", "light"), ("light", "tiny")}
+    assert evidence["depth"] == "native"
+    assert (tmp_path / "report.html").stat().st_size and (tmp_path / "plan.json").stat().st_size
+
+
+def test_a_fault_that_needs_the_exercise_takes_back_an_earlier_wheel(run, tmp_path):
+    assert run().code == 0
+    ran = run(files={"smoke.py": "import os, sys\nif 'light' in sys.modules: os.abort()"})
+    assert (ran.code, ran.first["phase"], released(tmp_path)) == (1, "exercise", [])
+
+
+def test_a_subject_without_an_exercise_is_warned_of(run):
+    ran = run("")
+    assert (ran.code, "imports-only" in ran.rules) == (0, True)
+
+
+def test_an_exercise_for_no_module_is_a_config_error(run):
+    ran = run('exercises.tinny = "smoke.py"')
+    assert (ran.code, "tinny" in ran.text) == (2, True)
+
+
+def test_a_peers_own_fault_at_exit_does_not_block(run, root, tmp_path):
+    ran = run(peer=package(root / "peers", "dying", "import atexit; atexit.register(os.abort)"))
+    assert (ran.code, "crash-at-exit" in ran.rules, released(tmp_path)) == (0, True, ["tiny"]), ran.text
+    assert coimport("gate", tmp_path, cwd=root).code == 0
+
+
+def test_a_peer_that_cannot_be_imported_is_incomplete(run, root, tmp_path):
+    ran = run(peer=package(root / "peers", "broken", "raise ImportError('no driver')"))
+    assert (ran.code, "no driver" in ran.text, released(tmp_path)) == (3, True, [])
+
+
+def test_a_control_that_passes_makes_the_cell_incomplete(run, tmp_path):
+    ran = run(SMOKE + '[[controls]]\nname = "harmless"\nproject = "subject"\nrule = "fails-alone"')
+    assert (ran.code, "the control harmless passed" in ran.text, released(tmp_path)) == (3, True, [])
+
+
+@pytest.mark.parametrize("path", ["{project}/own.py", '\\"{project}/own.py\\"', "'{project}/own.py'"])
+def test_the_projects_tests_run_with_the_peers_imported_first(run, path):
+    ran = run(f'test-command = "python {path}"', files={"own.py": "import sys, tiny\nassert 'light' in sys.modules"})
+    assert (ran.code, "imports-only" in ran.rules) == (0, False), ran.text
+
+
+def test_tests_that_fail_only_beside_the_peers_say_so(run, tmp_path):
+    own = "import atexit, os, sys\nif 'light' in sys.modules: atexit.register(os.abort)"
+    ran = run('test-command = "python {project}/own.py"', files={"own.py": own})
+    assert (ran.code, ran.first["rule"], released(tmp_path)) == (1, "test-command-failed", [])
+    assert "only when light" in ran.first["message"]
+
+
+def test_a_cell_that_is_named_must_run(run, root):
+    assert run().code == 0
+    config = root / "coimport.toml"
+    config.write_text(config.read_text().replace('["linux"]', '["linux", "macos"]'))
+    bare, named = (coimport("run", *flags, cwd=root) for flags in ([], ["--cell", "*macos*"]))
+    shutil.rmtree(root / "coimport-out")
+    assert (bare.code, bare.result["partial"], len(bare.result["not_run"])) == (0, True, 1)
+    assert named.code == 3
+
+
+def test_an_output_folder_that_cannot_be_written(run, root):
+    ran = run(SMOKE, "--out", root / "coimport.toml" / "out")
+    assert (ran.code, "coimport.toml" in ran.text) == (3, True)
+
+
+def test_doctor_names_what_is_missing(root, tmp_path):
+    ran = coimport("doctor", cwd=tmp_path, env={"PATH": str(tmp_path)}, with_json=False)
+    assert (ran.code, "apt-get install wine" in " ".join(ran.text.split())) == (0, True)

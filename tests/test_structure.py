@@ -1,0 +1,103 @@
+"""Imports point one way, only the CLI exits, and the rules' pages match the code."""
+
+import ast
+import re
+import subprocess
+import sys
+
+import pytest
+
+from coimport.rules import read_rule, reference_page, rule_names
+from helpers.tools import REPOSITORY, coimport
+
+PACKAGE = REPOSITORY / "matrix" / "coimport"
+SOURCES = [path for path in sorted(PACKAGE.rglob("*.py")) if "builtin" not in path.parts]
+LAYERS = (
+    {"errors", "model"},
+    {"support"},
+    {"adopt", "build", "config", "diagnose", "gate", "hosts", "install", "peers", "plan", "probe", "report", "rules", "scan", "trials"},
+    {"pipeline"},
+    {"__init__", "__main__", "api", "cli", "nox", "tox"},
+)  # fmt: skip
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def part_of(path):
+    return path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+
+
+def layer(part):
+    return next(index for index, parts in enumerate(LAYERS) if part in parts)
+
+
+def test_imports_point_down():
+    upward = [
+        (path.name, name)
+        for path in SOURCES
+        for name in imports_of(path)
+        if name.startswith("coimport.")
+        and name != "coimport.__version__"
+        and layer(name.split(".")[1]) > layer(part_of(path))
+    ]
+    assert upward == []
+
+
+def test_diagnosis_touches_neither_files_nor_processes():
+    names = {name for path in (PACKAGE / "diagnose").rglob("*.py") for name in imports_of(path)}
+    assert not [name for name in names if re.match(r"os\b|pathlib|subprocess|coimport\.(support|probe|hosts)", name)]
+
+
+def test_only_the_cli_exits():
+    library = [path for path in SOURCES if part_of(path) != "cli" and "standalone" not in path.parts]
+    calls = [
+        (path.name, ast.unparse(node))
+        for path in library
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Call) and ast.unparse(node.func) in ("sys.exit", "exit", "os._exit", "SystemExit")
+    ]
+    assert calls == []
+
+
+def test_buildcfg_needs_only_the_standard_library():
+    names = {name.split(".")[0] for path in (REPOSITORY / "buildcfg").rglob("*.py") for name in imports_of(path)}
+    assert names - sys.stdlib_module_names <= {"coimport_buildcfg"}
+
+
+def test_help_loads_no_third_party_code():
+    script = "import sys, coimport.cli as cli; cli.build_parser([]).format_help(); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"rich", "packaging", "uv", "coimport.model"} & set(loaded)
+
+
+def test_every_rule_in_the_code_is_explained():
+    made = {
+        node.args[0].value
+        for path in SOURCES
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Call) and ast.unparse(node.func) in ("Finding", "Cause", "wrong")
+        if node.args and isinstance(node.args[0], ast.Constant)
+    }
+    assert len(made) > 20
+    assert made <= set(rule_names())
+
+
+@pytest.mark.parametrize("name", rule_names())
+def test_every_explained_rule_is_in_the_code(name):
+    assert all(read_rule(name).sections.values())
+    assert any(f'"{name}"' in path.read_text("utf-8") for path in SOURCES)
+
+
+def test_the_rules_page_is_current():
+    assert (REPOSITORY / "docs/reference/rules.md").read_text("utf-8") == reference_page(), "run: nox -s docs"
+
+
+def test_explain_suggests_the_rule_that_was_meant():
+    ran = coimport("explain", "libary-name-clash", with_json=False)
+    assert (ran.code, "Did you mean library-name-clash?" in ran.text) == (2, True)
