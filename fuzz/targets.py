@@ -2,8 +2,23 @@
 
 import contextlib
 import io
+import json
+import tomllib
+from pathlib import Path
 
+from coimport.config.checks import KnownNames, check_config
+from coimport.config.parse import parse_config
+from coimport.gate.folder import Folder
+from coimport.gate.judgement import Release
+from coimport.gate.judgement import judge as judge_release
 from coimport.model.binaries import Inventory
+from coimport.model.codec import DecodeError, decode
+from coimport.model.config import Config
+from coimport.model.plans import Plan
+from coimport.model.results import Evidence
+from coimport.plan.staleness import differences
+from coimport.peers.onnx.signature import parse_signature
+from coimport.peers.onnx.wire import WireError
 from coimport.scan.archive import ArchiveError
 from coimport.scan.facts import read_member
 from coimport.scan.formats.source import BytesSource, DamagedError
@@ -44,4 +59,31 @@ def text(data: bytes) -> None:
         parse(data.decode("utf-8", "replace"))
 
 
-TARGETS = {"binary": binary, "wheel": wheel, "text": text}
+def config(data: bytes) -> None:
+    try:
+        table = tomllib.loads(data.decode())
+    except (ValueError, RecursionError):
+        return
+    with contextlib.suppress(OSError):  # a path that is too long
+        check_config(parse_config(table)[0], Path(__file__).with_name("no-project"), KnownNames(["a-rule"], []))
+
+
+def evidence(data: bytes) -> None:
+    """Seeds are a JSON list of a plan and one cell's evidence."""
+    try:
+        first, second = json.loads(data)
+    except (ValueError, TypeError, RecursionError):
+        return
+    with contextlib.suppress(DecodeError):
+        plan, found = decode(Plan, first), decode(Evidence, second)
+        differences(plan, (), Config())
+        folder = Folder({"evidence/a.json": found}, {}, {"wheels/a-1-py3-none-any.whl": "0"}, {}, frozenset())
+        judge_release(folder, Release(Config(), plan, found.source))
+
+
+def onnx(data: bytes) -> None:
+    with contextlib.suppress(WireError):
+        assert parse_signature(memoryview(data)).outputs
+
+
+TARGETS = {"config": config, "evidence": evidence, "binary": binary, "wheel": wheel, "text": text, "onnx": onnx}
