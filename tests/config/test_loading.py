@@ -78,6 +78,8 @@ def test_a_file_that_cannot_be_used(tmp_path, files, expected):
         ("timeout = nan", "a number above 0"),
         ("endings = ['abrupt']", "unknown value 'abrupt'"),
         ("peers = ['scipy>>1']", "is not a requirement"),
+        ("""peers = ['a; os_name ~= "x"']""", "is not a requirement"),
+        ("""peers = ['a; "x" in extras']""", "is not a requirement"),
         ("peers = ['Foo_bar', 'foo-bar>1']", "foo-bar is listed 2 times"),
         ("peers = ['a-1-py3-none-any.whl']", "there is no file"),
         ("test-requires = ['-r x']", "is not a requirement"),

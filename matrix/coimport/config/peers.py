@@ -14,4 +14,10 @@ def peer_name(entry: str) -> str:
     """The normalized distribution name. Raises ValueError for a malformed entry."""
     if is_wheel_path(entry):
         return parse_wheel_filename(PureWindowsPath(entry).name)[0]
-    return canonicalize_name(Requirement(entry).name)
+    requirement = Requirement(entry)
+    if requirement.marker:
+        try:
+            requirement.marker.evaluate()
+        except KeyError as error:
+            raise ValueError(f"A peer's marker cannot use {error}") from error
+    return canonicalize_name(requirement.name)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
@@ -19,7 +20,7 @@ _LIMITED_API = re.compile(r"""^[^#\n]*py[_-]limited[_-]api["']?\s*[=:]\s*["']?(c
 class Subject:
     name: str  # normalized; empty if only the build knows it
     requires_python: SpecifierSet
-    dependencies: tuple[str, ...]
+    dependencies: tuple[str, ...]  # those that an index serves
     abi3_minor: int | None  # from this Python on, one wheel serves all
 
     def admits(self, python: str) -> bool:
@@ -36,7 +37,7 @@ def read_subject(folder: Path) -> Subject:
     return Subject(
         canonicalize_name(str(dig(document, "project", "name") or "")),
         requires_python,
-        tuple(map(str, _as_list(dig(document, "project", "dependencies")))),
+        tuple(filter(_is_from_an_index, map(str, _as_list(dig(document, "project", "dependencies"))))),
         _abi3_minor(folder, dig(document, "tool")),
     )
 
@@ -56,6 +57,13 @@ def _abi3_minor(folder: Path, tools: object) -> int | None:
         tags += _LIMITED_API.findall(read_text(folder / name)) if (folder / name).is_file() else []
     found = (re.search(r"(?:cp|py)3(\d{0,2})", str(tag or "")) for tag in tags)
     return next((int(match[1] or OLDEST_MINOR) for match in found if match), None)
+
+
+def _is_from_an_index(dependency: str) -> bool:
+    try:
+        return Requirement(dependency).url is None
+    except InvalidRequirement:
+        return False
 
 
 def _as_list(value: object) -> list[Any]:

@@ -66,10 +66,9 @@ def _unplaced_evidence(folder: Folder, release: Release, lacking: Sequence[Cell]
         if all(cell.id != found.cell for cell in release.plan.cells):
             message = f"{path} is for {found.cell}, which is not in the plan."
             yield wrong("foreign-evidence", message, "run into an empty folder")
-    for cell in lacking:
-        if f"evidence/{cell.id}.json" not in folder.unreadable:
-            hint = f"Run `coimport run --cell {cell.id}` with this plan, and copy its folder into this one."
-            yield Gap("the run is partial: this cell's evidence is missing", hint, cell=cell.id)
+    if missing := [cell.id for cell in lacking if f"evidence/{cell.id}.json" not in folder.unreadable]:
+        hint = "Run them with `coimport run --plan` and this plan.json, and copy their folders into this one."
+        yield Gap(f"the run is partial: evidence is missing for {', '.join(missing)}", hint)
 
 
 def _judge_cell(cell: Cell, folder: Folder, release: Release) -> Evidence:

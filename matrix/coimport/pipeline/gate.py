@@ -43,7 +43,7 @@ def as_result(decision: Decision) -> Result:
     return merge_cells(
         "gate",
         decision.cells,
-        [NotRun(cell.id, "evidence") for cell in decision.lacking],
+        [NotRun(cell.id, "whole evidence in this folder") for cell in decision.lacking],
         findings=[each for each in decision.objections if isinstance(each, Finding)],
         incomplete=[each for each in decision.objections if isinstance(each, Gap)],
     )

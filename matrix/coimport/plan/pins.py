@@ -36,8 +36,8 @@ def meets(pin: str, wanted: str) -> bool:
 
 
 def wheel_fits(path: str, target: Target) -> bool:
-    version = tuple(map(int, target.python.split(".")))
-    interpreter = f"cp{version[0]}{version[1]}"
+    major, _, minor = target.python.partition(".")
+    version, interpreter = (int(major), int(minor[:2])), f"cp{major}{minor}"
     usable = {
         (tag.interpreter, tag.abi)
         for tag in (*cpython_tags(version, [interpreter], ["any"]), *compatible_tags(version, interpreter, ["any"]))
