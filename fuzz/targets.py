@@ -16,9 +16,9 @@ from coimport.model.codec import DecodeError, decode
 from coimport.model.config import Config
 from coimport.model.plans import Plan
 from coimport.model.results import Evidence
-from coimport.plan.staleness import differences
 from coimport.peers.onnx.signature import parse_signature
 from coimport.peers.onnx.wire import WireError
+from coimport.plan.staleness import differences
 from coimport.scan.archive import ArchiveError
 from coimport.scan.facts import read_member
 from coimport.scan.formats.source import BytesSource, DamagedError
