@@ -39,7 +39,7 @@ def read_text(path: Path) -> str:
 
 
 @contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -57,7 +57,7 @@ def _replacing(path: Path) -> Iterator[Path]:
 
 
 def write_bytes(path: Path, data: bytes) -> None:
-    with _replacing(path) as temporary:
+    with replacing(path) as temporary:
         temporary.write_bytes(data)
 
 
@@ -70,7 +70,7 @@ def write_json(path: Path, value: object) -> None:
 
 
 def copy_file(source: Path, destination: Path) -> None:
-    with _replacing(destination) as temporary:
+    with replacing(destination) as temporary:
         shutil.copyfile(source, temporary)
 
 
