@@ -44,6 +44,13 @@ def main(listing: Path) -> None:
         write_header(listing.parent / f"{name}.h", text)
 
 
+def assigned_tags(build: Path) -> dict[str, str]:
+    """By target, from the headers that `main` left in a finished build."""
+    headers = sorted((build / "coimport").glob("*.h"))
+    found = {header.stem: re.search(r"#define NB_DOMAIN (\w+)", header.read_text("utf-8")) for header in headers}
+    return {target: define[1] for target, define in found.items() if define}
+
+
 def _install_paths(build: Path, install_dir: str) -> dict[str, str | None]:
     """Each built file's path in the wheel."""
     paths = {}

@@ -5,13 +5,15 @@ from __future__ import annotations
 import copy
 import dataclasses
 import importlib
+import json
 import os
-import shlex
 from pathlib import Path
 from typing import Any
 
 from coimport_buildcfg.request import PACKAGE, Request
 from coimport_buildcfg.targets import BuildTarget, compile_flags, headers_for, write_header
+
+CROSS_VARIABLE = "COIMPORT_CROSS"  # in a cross build: the target Python's headers, and how to link to it
 
 
 def prepare(folder: Path, request: Request) -> None:
@@ -30,6 +32,9 @@ def prepare(folder: Path, request: Request) -> None:
 
     def build_isolated_extension(self: Any, extension: Any) -> None:
         extension.extra_compile_args = _extended(extension.extra_compile_args, _flags(self, extension.name, folder))
+        if cross := json.loads(os.environ.get(CROSS_VARIABLE, "{}")):
+            extension.include_dirs = [cross["include"], *extension.include_dirs]
+            extension.extra_link_args = [*extension.extra_link_args, *cross["link"]]
         if compiled.intersection(extension.sources):  # or both modules would link one object file, with one id
             self = copy.copy(self)
             self.build_temp = os.path.join(self.build_temp, extension.name)
@@ -46,9 +51,8 @@ def prepare(folder: Path, request: Request) -> None:
     build_clib.build_libraries = build_isolated_libraries
     os.environ.setdefault("CMAKE_TOOLCHAIN_FILE", (PACKAGE / "cmake" / "toolchain.cmake").as_posix())
     # A setup.py often splits CMAKE_ARGS at spaces, and keeps the quotes.
-    *others, ours = shlex.split(os.environ["CMAKE_ARGS"])
-    if shlex.quote(ours) != ours:
-        os.environ["CMAKE_ARGS"] = " ".join(map(shlex.quote, others))
+    if os.environ["CMAKE_ARGS"].endswith("'"):
+        os.environ["CMAKE_ARGS"] = os.environ["CMAKE_ARGS"].rpartition("'-C")[0]
 
 
 def _flags(command: Any, target: str, folder: Path) -> list[str]:

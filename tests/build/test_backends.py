@@ -53,7 +53,8 @@ add_project_arguments('-Werror', language: 'cpp')
 py = import('python').find_installation(pure: false)
 headers = [dependency('pybind11'), py.dependency()]
 helper = static_library('helper', 'helper.cpp', dependencies: headers)
-py.extension_module('_a', '_a.cpp', link_with: helper, dependencies: headers, cpp_args: '-DX', install: true, subdir: 'pkg')
+py.extension_module('_a', '_a.cpp', link_with: helper, dependencies: headers, cpp_args: '-DX',
+  install: true, subdir: 'pkg')
 py.extension_module('_b', '_b.cpp', dependencies: headers, install: true, subdir: 'pkg/sub')
 """
 NANOBIND = """

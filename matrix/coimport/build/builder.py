@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -31,6 +31,7 @@ class Output:
     wheel: Path
     read: frozenset[Path] = frozenset()  # what the build was seen to read
     requires: tuple[str, ...] = ()  # what the back end asked for, beyond `build-system.requires`
+    tags: Mapping[str, str] = field(default_factory=dict)  # by CMake target
 
 
 class Builder(Protocol):

@@ -1,6 +1,7 @@
 """Cross builds: this machine's Python runs the back end, and the target's Python gives only headers and libraries."""
 
 import importlib.util
+import json
 import os
 import shlex
 import shutil
@@ -11,6 +12,7 @@ from coimport.errors import MissingToolError
 from coimport.install.conda import conda_python
 from coimport.model.targets import Platform, Target
 from coimport.support import cache
+from coimport_buildcfg.for_setuptools import CROSS_VARIABLE
 
 _OLDEST_MACOS = "11.0"
 
@@ -38,7 +40,7 @@ def zig_compilers(target: Target, folder: Path) -> Compilers:
     for name, text in scripts.items():
         (folder / f"zig-{name}").write_text(f"#!/bin/sh\n{text}\n", "utf-8")
         (folder / f"zig-{name}").chmod(0o755)
-    return Compilers(str(folder / "zig-cc"), str(folder / "zig-c++"))
+    return Compilers(*(shlex.quote(str(folder / name)) for name in ("zig-cc", "zig-c++")))
 
 
 def cross_variables(target: Target, compilers: Compilers, folder: Path) -> dict[str, str]:
@@ -46,6 +48,7 @@ def cross_variables(target: Target, compilers: Compilers, folder: Path) -> dict[
     if target.platform is Platform.WINDOWS:
         platform, suffix = "win-amd64", f".cp{digits}-win_amd64.pyd"
         include, library = prefix / "include", prefix / "libs" / f"python{digits}.lib"
+        linking = [str(library), str(library.with_name("python3.lib"))]
         settings = {"CMAKE_SYSTEM_NAME": "Windows", "CMAKE_SYSTEM_PROCESSOR": "AMD64"}
         for package in ("PYTHON", "Python", "Python3"):
             settings |= {
@@ -55,6 +58,7 @@ def cross_variables(target: Target, compilers: Compilers, folder: Path) -> dict[
     else:
         platform, suffix = f"macosx-{_macos_version()}-{target.arch}", f".cpython-{digits}-darwin.so"
         include = prefix / "include" / f"python{target.python}"
+        linking = ["-undefined", "dynamic_lookup"]
         settings = {
             "CMAKE_SYSTEM_NAME": "Darwin",
             "CMAKE_SYSTEM_PROCESSOR": target.arch,
@@ -78,6 +82,9 @@ def cross_variables(target: Target, compilers: Compilers, folder: Path) -> dict[
         "CC": compilers.c,
         "CXX": compilers.cxx,
         "CMAKE_ARGS": f"{os.environ.get('CMAKE_ARGS', '')} {defines}",
+        "LDSHARED": f"{compilers.c} -shared",
+        "LDCXXSHARED": f"{compilers.cxx} -shared",
+        CROSS_VARIABLE: json.dumps({"include": str(include), "link": linking}),
         "SETUPTOOLS_EXT_SUFFIX": suffix,
         "_PYTHON_HOST_PLATFORM": platform,
     }

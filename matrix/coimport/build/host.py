@@ -24,6 +24,7 @@ from coimport.model.environments import Environment, Interpreter
 from coimport.model.targets import Build, Depth, Target, host_target
 from coimport.support.processes import run_process
 from coimport_buildcfg.backend import BUILD_FOLDER_VARIABLE
+from coimport_buildcfg.for_cmake import assigned_tags
 from coimport_buildcfg.request import Request
 
 # What compilers, linkers and back ends read by themselves. The variables that a project names are found in its scripts.
@@ -59,6 +60,9 @@ class HostBuilder:
         )
 
     def build(self, job: Job, request: Request, copy: Path, work: Path) -> Output:
+        if is_cross(job.build) and job.recipe.backend == "mesonpy":
+            hint = "Build it on its own platform, or for Windows with --toolchain msvc."
+            raise MissingToolError(f"{job.build.toolchain} cannot cross-build a meson-python project", hint)
         request.deploy(work)
         interpreter, settings = _interpreter(job), dict(job.config_settings)
         environment = provide_environment(interpreter, _pins(job.recipe.requires, interpreter.target))
@@ -71,7 +75,7 @@ class HostBuilder:
         read = backend.call("build_wheel", backend.path(work / "out"), settings)["read"]
         paths = {work / "b" / backend.local(path) for path in (*read, *recorded_reads(work / "b"))}
         paths |= {copy / backend.local(path) for path in recorded_reads(copy)}  # where setuptools builds
-        return Output(only_wheel(job, work / "out"), frozenset(paths), requires)
+        return Output(only_wheel(job, work / "out"), frozenset(paths), requires, assigned_tags(work / "b"))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,19 +105,14 @@ class _Backend:
         finished = run_process(command, env=self._variables(), cwd=self.project, watch=COMPLAINT)
         answer = json.loads(file.read_bytes())
         if finished.returncode or "returned" not in answer:
-            by_cmake = not is_cross(self.job.build) or "scikit_build_core" in self.job.recipe.backend
-            hint = "" if by_cmake else "Only scikit-build-core projects can be cross-built. Build this one natively."
-            raise build_failure(self.job, finished, hint)
+            raise build_failure(self.job, finished)
         return answer
 
     def _variables(self) -> dict[str, str]:
         variables = {**(wine_environment() if self.under_wine else os.environ), **self.toolchain}
         variables = {name: value for name, value in variables.items() if name not in _DROPPED}
         if self.under_wine:
-            environment = self.environment
-            home, site = environment.interpreter.executable.parent, environment.site_dirs[0]
-            folders = [*msvc.find_copy().programs, environment.scripts, site / "bin", home, home / "Library" / "bin"]
-            variables["WINEPATH"] = ";".join(map(windows_path, folders))
+            variables |= msvc.wine_tool_variables(self.environment, self.work)
         else:
             variables["PATH"] = os.pathsep.join([str(self.environment.scripts), variables.get("PATH", os.defpath)])
         return variables | {

@@ -3,12 +3,14 @@
 import functools
 import os
 import re
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from coimport.errors import MissingToolError
 from coimport.hosts.wine import windows_path
+from coimport.model.environments import Environment
 from coimport.support.processes import run_process
 
 FOLDER_VARIABLE = "COIMPORT_MSVC"
@@ -23,6 +25,11 @@ _BUILD_VARIABLES = {
     "CMAKE_GENERATOR": "Ninja",
     "DISTUTILS_USE_SDK": "1",  # setuptools then takes cl from PATH
 }
+# The server that writes .pdb files does not start under Wine.
+_WITHOUT_PDB = (
+    "-DCMAKE_TRY_COMPILE_CONFIGURATION=Release -DCMAKE_POLICY_DEFAULT_CMP0141=NEW "
+    "-DCMAKE_MSVC_DEBUG_INFORMATION_FORMAT=$<$<CONFIG:Debug,RelWithDebInfo>:Embedded>"
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,7 @@ class MsvcCopy:
         libraries = [self.kit / "Lib" / self.kit_version / part / "x64" for part in ("ucrt", "um")]
         return _BUILD_VARIABLES | {
             "INCLUDE": ";".join(map(windows_path, [self.tools / "include", *headers])),
+            "CMAKE_ARGS": f"{os.environ.get('CMAKE_ARGS', '')} {_WITHOUT_PDB}",
             "LIB": ";".join(map(windows_path, [self.tools / "lib" / "x64", *libraries])),
         }
 
@@ -54,6 +62,16 @@ def find_copy() -> MsvcCopy:
         lacking = "VC/Tools/MSVC/*/bin/Hostx64/x64/cl.exe" if tools is None else "Windows Kits/10/Include"
         raise MissingToolError(f"{FOLDER_VARIABLE} is {top}, which has no {lacking}", _LAYOUT_HINT)
     return MsvcCopy(tools, headers.parents[1], headers.name)
+
+
+def wine_tool_variables(environment: Environment, folder: Path) -> dict[str, str]:
+    """Leads to the compiler and to the environment's tools, which have no .exe launchers under Wine."""
+    home, programs = environment.interpreter.executable.parent, environment.site_dirs[0] / "bin"
+    folders = [*find_copy().programs, environment.scripts, programs, home, home / "Library" / "bin"]
+    variables = {"WINEPATH": ";".join(map(windows_path, folders))}
+    if (programs / "meson").is_file():
+        variables["MESON"] = windows_path(Path(shutil.copyfile(programs / "meson", folder / "run_meson.py")))
+    return variables
 
 
 @functools.cache

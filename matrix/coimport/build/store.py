@@ -8,7 +8,6 @@ import shutil
 import stat
 from pathlib import Path
 
-import coimport_buildcfg
 from coimport.build.builder import Builder, Job
 from coimport.build.inputs import outside_inputs, stamps
 from coimport.build.sources import Sources, read_sources, script_inputs
@@ -16,9 +15,11 @@ from coimport.build.staging import stage
 from coimport.errors import BuildError
 from coimport.support import cache, progress
 from coimport.support.files import digest_of, file_sha256, write_json
-from coimport_buildcfg.request import Request
+from coimport_buildcfg.request import PACKAGE, Request
 
 _RECORD = "inputs.json"
+_TAGS = "tags.json"
+_SHAPING_MODULES = ("cross", "host", "inputs", "msvc", "staging", "toolchains")
 
 
 def provide_wheel(builder: Builder, job: Job, request: Request, sources: Sources) -> Path:
@@ -40,6 +41,7 @@ def provide_wheel(builder: Builder, job: Job, request: Request, sources: Sources
             output = builder.build(job, request, copy, work)
             outside = outside_inputs(output.read, sources, copy, work)
             write_json(entry / _RECORD, surroundings(output.requires, outside))
+            write_json(entry / _TAGS, output.tags)
             os.replace(output.wheel, entry / output.wheel.name)
         finally:
             _remove(work)
@@ -56,10 +58,15 @@ def provide_wheel(builder: Builder, job: Job, request: Request, sources: Sources
     return next(cache.entry("builds", key[:20], fill, is_current=is_current).glob("*.whl"))
 
 
+def tags_by_target(wheel: Path) -> dict[str, str]:
+    """For a wheel from `provide_wheel`: the tag that each CMake target was given."""
+    return dict(json.loads(wheel.with_name(_TAGS).read_bytes()))
+
+
 @functools.cache
 def _own_code() -> str:
-    folders = (Path(coimport_buildcfg.__file__).parent, Path(__file__).parent)
-    files = (path for folder in folders for path in sorted(folder.rglob("*")) if path.suffix in (".py", ".cmake"))
+    files = [path for path in sorted(PACKAGE.rglob("*")) if path.suffix in (".py", ".cmake")]
+    files += [Path(__file__).with_name(f"{name}.py") for name in _SHAPING_MODULES]
     return digest_of([file_sha256(path) for path in files])
 
 
