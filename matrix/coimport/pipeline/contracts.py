@@ -97,8 +97,7 @@ def _finding(duty: Duty, peer: str, tried: Sequence[_Tried], inventory: Inventor
         ),
         stacks=shown.stacks,
         output=shown.output,
-        today=duty.contract.today
-        or "avoid the parts listed, or pin a version that keeps the contract",
+        today=duty.contract.today or "avoid the parts listed, or pin a version that keeps the contract",
         maintainers="check the input, and give the caller an error or the right answer",
         reproduce=reproduce,
     )

@@ -40,7 +40,8 @@ def publish(result: Result) -> None:
 def _note(finding: Finding) -> tuple[str, str]:
     culprits = [f"{culprit.distribution}: {culprit.file}" for culprit in finding.culprits]
     waiver = f"Waived: {finding.waived}" if finding.waived else ""
-    lines = [finding.message, *culprits, finding.fix, waiver, finding.reproduce]
+    seen = [f"{each.what}: {each.detail}" for each in finding.observations if each.failed and each.detail]
+    lines = [finding.message, *seen[:1], *culprits, finding.fix, waiver, finding.reproduce]
     return finding.rule, "\n".join(filter(None, lines))
 
 
