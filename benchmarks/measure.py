@@ -20,7 +20,8 @@ class Row:
     met: bool
 
     def __str__(self) -> str:
-        return f"| {self.work} | {self.measured} | {self.beside} | {self.result} | {self.target} | {'yes' if self.met else 'NO'} |"
+        cells = (self.work, self.measured, self.beside, self.result, self.target, "yes" if self.met else "NO")
+        return f"| {' | '.join(cells)} |"
 
 
 def ratio_row(work: str, seconds: float, yardstick: str, beside: float, limit: float) -> Row:

@@ -15,7 +15,8 @@ SOURCES = [path for path in sorted(PACKAGE.rglob("*.py")) if "builtin" not in pa
 LAYERS = (
     {"errors", "model"},
     {"support"},
-    {"adopt", "build", "config", "diagnose", "gate", "hosts", "install", "peers", "plan", "probe", "report", "rules", "scan", "trials"},
+    {"adopt", "build", "config", "diagnose", "gate", "hosts", "install",
+     "peers", "plan", "probe", "report", "rules", "scan", "trials"},
     {"pipeline"},
     {"__init__", "__main__", "api", "cli", "nox", "tox"},
 )  # fmt: skip

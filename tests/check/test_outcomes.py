@@ -59,8 +59,8 @@ def test_a_rude_package_passes(tmp_path):
 
 
 def test_gigabytes_of_output_take_no_memory(tmp_path):
-    noisy = package(tmp_path, "alpha", "block = b'x' * 2**20\nfor _ in range(1100): os.write(1, block)")
-    ran = coimport("check", noisy, "--import=alpha", memory=2**31)
+    noisy = package(tmp_path, "alpha", "block = b'x' * 2**20\nfor _ in range(700): os.write(1, block)")
+    ran = coimport("check", noisy, "--import=alpha", memory=2**29)
     assert ran.code == 0
     assert len(ran.text) < 5000
 

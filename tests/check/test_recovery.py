@@ -37,7 +37,7 @@ def processes_with(mark):
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
 def test_an_interrupted_run_leaves_no_child(tmp_path, platform, number, code):
     require(*(["wine"] if platform == "windows" else []))
-    waits = "if os.environ.get('WAIT_MARK'):\n    open(os.environ['WAIT_FILE'], 'w').close()\n    import time; time.sleep(600)"
+    waits = "import time\nif 'WAIT_FILE' in os.environ: open(os.environ['WAIT_FILE'], 'w').close(), time.sleep(600)"
     wheel, mark, started = package(tmp_path, "alpha", waits), uuid.uuid4().hex, tmp_path / "started"
     process = subprocess.Popen(
         [sys.executable, "-m", "coimport", "check", wheel, f"--platform={platform}"],

@@ -51,7 +51,9 @@ def test_a_destructor_that_calls_python_too_late(tmp_path, platform):
     source = """
 static struct Late { int (*ensure)(); void (*call)(void *); void *object;
                      ~Late() { ensure(); call(object); puts("unreachable"); } } late;
-API void keep(int (*ensure)(), void (*call)(void *), void *object) { late.ensure = ensure, late.call = call, late.object = object; }
+API void keep(int (*ensure)(), void (*call)(void *), void *object) {
+    late.ensure = ensure, late.call = call, late.object = object;
+}
 """
     code = "api = ctypes.pythonapi\nlib.keep(api.PyGILState_Ensure, api.PyObject_Repr, ctypes.py_object(sys.modules))"
     late = library(tmp_path, "late", source, platform)

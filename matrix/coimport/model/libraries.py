@@ -20,7 +20,8 @@ def is_system_library(path: str) -> bool:
 
 
 def is_interpreter(path: str) -> bool:
-    return bool(_INTERPRETER.fullmatch(file_name(path)))
+    is_standard_module = is_system_library(path) and path.rpartition("/")[0].endswith(("/lib-dynload", "/DLLs"))
+    return is_standard_module or bool(_INTERPRETER.fullmatch(file_name(path)))
 
 
 def is_runtime(path: str) -> bool:

@@ -51,6 +51,8 @@ def check(selection: Selection, options: CheckOptions) -> Result:
     environment, lines = _environment(selection, profiles)
     target = environment.interpreter.target
     installed = read_environment(environment.site_dirs, target.platform)
+    if installed.unreadable and any(line.endswith(".whl") for line in lines):  # bad input, not a fault to explain
+        return Result("check", incomplete=installed.unreadable)
     inventory = replace(installed, binaries=(*installed.binaries, *preloaded))
     prober = Prober(environment, options.timeout, [Path(binary.path) for binary in preloaded])
     lab = Lab(prober, modules.exercise_finder(exercises, profiles, inventory))

@@ -60,7 +60,7 @@ def _smallest(failure: Trial, units: Sequence[Unit], still_fails: Callable[[tupl
     order = failure.scenario.order
     if failure.attempt.phase is Phase.IMPORT and failure.attempt.module in order:
         reached = order[: order.index(failure.attempt.module) + 1]
-        order = reached if still_fails(reached) else order
+        order = reached if reached == order or still_fails(reached) else order
     owner = {module: unit for unit in units for module in unit.modules}
     groups = [tuple(modules) for _, modules in groupby(order, owner.get)]
     kept = shrink(groups, lambda chosen: still_fails(tuple(chain(*chosen))))

@@ -31,7 +31,7 @@ def _interchangeable(case: Case, own: str, handed: str) -> bool:
     first, second = case.binaries.get(own), case.binaries.get(handed)
     if not first or not second:
         return not first and not second
-    return bool(first.module) or same_bytes(first.digest, second.digest)
+    return bool(first.module) or bool(same_bytes(first.digest, second.digest))
 
 
 def _cause(case: Case, module: str, own: str, handed: str) -> Cause:
