@@ -67,6 +67,13 @@ def bench(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
+def fuzz(session: nox.Session) -> None:
+    """Fuzz one parser: `-- TARGET CORPUS_FOLDER -max_total_time=60`."""
+    install(session, "cross", "fuzz")
+    session.run("python", "fuzz/run.py", *session.posargs)
+
+
+@nox.session(default=False)
 def docs(session: nox.Session) -> None:
     """Write the reference pages that are made from the code."""
     install(session, "cross")

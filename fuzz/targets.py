@@ -3,22 +3,32 @@
 import contextlib
 import io
 import json
+import tempfile
 import tomllib
 from pathlib import Path
 
 from coimport.config.checks import KnownNames, check_config
 from coimport.config.parse import parse_config
+from coimport.errors import UsageError
 from coimport.gate.folder import Folder
 from coimport.gate.judgement import Release
 from coimport.gate.judgement import judge as judge_release
+from coimport.hosts.base import Exit
+from coimport.install.items import parse_lines, read_items
 from coimport.model.binaries import Inventory
 from coimport.model.codec import DecodeError, decode
 from coimport.model.config import Config
 from coimport.model.plans import Plan
 from coimport.model.results import Evidence
+from coimport.model.scenarios import Scenario
+from coimport.model.targets import Platform
 from coimport.peers.onnx.signature import parse_signature
 from coimport.peers.onnx.wire import WireError
 from coimport.plan.staleness import differences
+from coimport.probe.bindings import parse_binding
+from coimport.probe.events import read_log
+from coimport.probe.outcome import judge_process
+from coimport.probe.test_command import with_project
 from coimport.scan.archive import ArchiveError
 from coimport.scan.facts import read_member
 from coimport.scan.formats.source import BytesSource, DamagedError
@@ -86,4 +96,30 @@ def onnx(data: bytes) -> None:
         assert parse_signature(memoryview(data)).outputs
 
 
-TARGETS = {"config": config, "evidence": evidence, "binary": binary, "wheel": wheel, "text": text, "onnx": onnx}
+def probe_log(data: bytes) -> None:
+    """The log of a process that may have died, or written anything, at any byte."""
+    for exit in (Exit(0), Exit(None), Exit(0xC0000005, "access violation", bad_frees=("logged",))):
+        judge_process(read_log(data, str), exit, Scenario(("a",)), str, Path, unloading=False)
+    parse_binding(data.decode("utf-8", "replace"), str)
+
+
+def requirements(data: bytes) -> None:
+    text = data.decode("utf-8", "replace")
+    assert all(line and "\n" not in line for _, line in parse_lines(text))
+    with_project(text, Platform.LINUX)
+    with tempfile.TemporaryDirectory() as scratch, contextlib.suppress(UsageError, OSError):
+        file = Path(scratch, "requirements.txt")
+        file.write_bytes(data.replace(b"/", b"_"))  # so that it names no file outside the folder
+        read_items([], [file])
+
+
+TARGETS = {
+    "probe-log": probe_log,
+    "requirements": requirements,
+    "config": config,
+    "evidence": evidence,
+    "binary": binary,
+    "wheel": wheel,
+    "text": text,
+    "onnx": onnx,
+}
