@@ -47,5 +47,6 @@ def _environment(command: Command) -> MemoryLoader:
         package="skip",
         pass_env=["*"],  # compilers, cibuildwheel, indexes and GitHub Actions are all set up through variables
         allowlist_externals=[sys.executable],
+        interrupt_timeout=10.0,  # after Ctrl-C, time to end compilers and Wine
         commands=[command],
     )
