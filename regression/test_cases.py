@@ -25,7 +25,11 @@ def check(case, requirements, folder):
     platform = case.get("platform", "linux")
     if platform == "windows":
         require("wine")
-    flags = [f"--platform={platform}", f"--python={case['python']}", *(f"--import={each}" for each in case["imports"])]
+    flags = [
+        f"--platform={platform}",
+        f"--python={case['python']}",
+        *(f"--import={each}" for each in case.get("imports", ())),
+    ]
     flags += [f"--{key}={case[key]}" for key in ("repeat", "timeout") if key in case]
     for module, source in case.get("exercise", {}).items():
         (folder / f"{module}.txt").write_text(source)
@@ -47,7 +51,7 @@ def test_fault_is_named(case, tmp_path):
     assert any(name.lower() in f"{culprit['distribution']} {culprit['file']}".lower() for name in case["culprit"])
     assert "phase" not in case or ran.first["phase"] in case["phase"]
     errors = [finding for finding in ran.result["findings"] if finding["severity"] == "error"]
-    assert len(errors) == case.get("errors", 1)
+    assert len(errors) == 1
 
 
 @pytest.mark.parametrize("case", cases(lambda case: "fixed" in case or "rule" not in case))
