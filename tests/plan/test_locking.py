@@ -53,7 +53,7 @@ def test_a_shared_dependency_suits_the_subject(tmp_path):
 
 def test_a_recent_lock_is_reused_until_the_index_changes(tmp_path, index):
     first = lock(tmp_path, 'peers = ["alpha"]')
-    (remembered,) = (tmp_path / "cache/locks").iterdir()
+    (remembered,) = (tmp_path / "cache/locks").glob("*.json")
     written = remembered.stat().st_mtime_ns
     assert plan_digest(lock(tmp_path, 'peers = ["alpha"]')) == plan_digest(first)
     assert remembered.stat().st_mtime_ns == written
