@@ -1,3 +1,7 @@
+import subprocess
+import sys
+import zipfile
+
 import pytest
 
 from coimport import api
@@ -20,3 +24,19 @@ def test_scan_runs_nothing(tmp_path):
 def test_bad_input_raises():
     with pytest.raises(UsageError, match="no such file"):
         api.check("missing.whl")
+
+
+def test_scanning_an_environment_runs_none_of_its_start_up_code(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    (site,) = tmp_path.glob("env/lib/*/site-packages")
+    zipfile.ZipFile(package(tmp_path, "alpha", "", [library(tmp_path, "core", "")])).extractall(site)
+    for name in ("alpha.pth", "sitecustomize.py"):
+        (site / name).write_text(f"import os; os.mkdir({str(tmp_path / 'ran')!r})\n")
+    assert [binary.file for binary in api.scan(env=tmp_path / "env/bin/python").binaries] == ["alpha/core.so"]
+    assert not (tmp_path / "ran").exists()
+
+
+def test_scanning_a_windows_environment_from_linux(tmp_path):
+    wheel = package(tmp_path, "alpha", "", [library(tmp_path, "core", "", "windows")], "windows")
+    zipfile.ZipFile(wheel).extractall(tmp_path / "env/Lib/site-packages")
+    assert [binary.file for binary in api.scan(env=tmp_path / "env/Scripts/python.exe").binaries] == ["alpha/core.dll"]

@@ -1,12 +1,14 @@
 """Each way in which a process can end is told from the others, and rude packages change nothing."""
 
+import sysconfig
 import time
 from pathlib import Path
 
 import pytest
 
-from helpers.native import check, package
+from helpers.native import TAGS, check, library, package
 from helpers.tools import coimport
+from helpers.wheels import make_wheel
 
 
 def status_of(ran):
@@ -50,6 +52,7 @@ RUDE = """
 sys.stdin.read()
 os.write(1, b"\\xff\\xfe not UTF-8 \\x00")
 os.chdir("/")
+exec("import atexit, os; del atexit, os", vars(sys.modules["__main__"]))
 os.closerange(0, 1024)
 """
 
@@ -115,3 +118,16 @@ def test_a_clean_result_says_what_rate_it_could_have_missed(tmp_path):
     ran = check(package(tmp_path, "alpha"), "--repeat=10")
     assert ran.code == 0
     assert any("25.9%" in line for line in ran.result["not_tried"])
+
+
+def test_a_module_that_runs_code_in_its_callers_globals_passes(tmp_path):
+    source = """
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "alpha"};
+PyMODINIT_FUNC PyInit_alpha() {
+    PyObject *globals = PyEval_GetGlobals();
+    PyRun_String("import atexit; del atexit", Py_file_input, globals, globals);
+    return PyModule_Create(&definition);
+}
+"""
+    module = library(tmp_path, "alpha", source, flags=[f"-I{sysconfig.get_path('include')}", "-include", "Python.h"])
+    assert check(make_wheel(tmp_path, "alpha", {"alpha.so": module}, tag=TAGS["linux"])).code == 0

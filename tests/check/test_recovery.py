@@ -43,7 +43,6 @@ def test_an_interrupted_run_leaves_no_child(tmp_path, platform, number, code):
         [sys.executable, "-m", "coimport", "check", wheel, f"--platform={platform}"],
         env=os.environ | {"WAIT_MARK": mark, "WAIT_FILE": str(started)},
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     wait_until(started.exists)
     assert processes_with(mark)

@@ -17,7 +17,7 @@ VALIDATOR = jsonschema.Draft7Validator(json_schema())
 
 def test_the_page_and_the_schema_are_current():
     for path, text in current_files(REPOSITORY / "docs/reference").items():
-        assert read_text(path) == text, "run: python -m coimport.config.reference docs/reference"
+        assert read_text(path) == text, "run: nox -s docs"
 
 
 @pytest.mark.parametrize("page", ["docs/reference/config.md", "docs/how-to/gate-a-release.md"])

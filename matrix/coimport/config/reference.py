@@ -1,12 +1,11 @@
 """The tables of keys on the config's reference page.
 
-`python -m coimport.config.reference docs/reference` brings the page and the JSON schema up to date.
+`nox -s docs` brings the page and the JSON schema up to date.
 """
 
 import dataclasses
 import enum
 import json
-import sys
 import typing
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -16,9 +15,9 @@ from coimport.config.schema import json_schema
 from coimport.config.settings import Setting, settings_of
 from coimport.model.codec import encode
 from coimport.model.config import About, Config
-from coimport.support.files import read_text, write_text
+from coimport.support.files import read_text
 
-MARK = "<!-- What follows is made from model/config.py by `python -m coimport.config.reference docs/reference`. -->"
+MARK = "<!-- What follows is made from model/config.py by `nox -s docs`. -->"
 
 
 def current_files(folder: Path) -> dict[Path, str]:
@@ -60,8 +59,3 @@ def _type_words(kind: Any, about: About) -> str:
     if about.choices or issubclass(kind, enum.Enum):
         return ", ".join(f"`{choice}`" for choice in about.choices or kind)
     return {str: "string", bool: "boolean", int: "integer", float: "number"}.get(kind, "table")
-
-
-if __name__ == "__main__":
-    for path, text in current_files(Path(sys.argv[1])).items():
-        write_text(path, text)

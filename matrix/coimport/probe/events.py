@@ -43,7 +43,7 @@ class Fault:
 
 @dataclass
 class Log:
-    pid: int | None = None  # set once the probe is ready to import
+    pid: int | None = None  # None if the probe itself did not work
     place: Place = field(default_factory=Place)
     steps: list[Step] = field(default_factory=list)
     changes: list[tuple[int, str, list[str]]] = field(default_factory=list)  # step, state, libraries just loaded
@@ -86,6 +86,8 @@ class _Reader:
                 self.seen.update(map(self.shorten, event["libraries"]))
             case "started":
                 log.pid = int(event["pid"])
+            case "broken":
+                log.pid, log.error = None, str(event["error"])
             case "begin":
                 phase = Phase.IMPORT if event["phase"] == "preload" else Phase(event["phase"])
                 place.phase, place.module = phase, str(event["module"])

@@ -156,7 +156,7 @@ class _Investigation:
                 self.gaps.append(Gap(f"{what}: {attempt.detail}", "Run it on Windows, or with a newer Wine."))
             elif attempt.status is Status.NOT_STARTED:
                 hint = "Check the interpreter, and any library to preload."
-                self.gaps.append(Gap(f"the probe did not start: {attempt.detail}", hint, attempt.output))
+                self.gaps.append(Gap(f"the probe could not run: {attempt.detail}", hint, attempt.output))
             elif attempt.status is Status.NOT_APPLICABLE:
                 self.not_tried.append(f"Unloading is not applicable: {attempt.detail}.")
         return trials

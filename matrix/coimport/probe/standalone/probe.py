@@ -63,7 +63,9 @@ class Probe:
             self.step("exercise", exercise[0], self.exercise, *exercise[1:])
         if self.request["unload"]:
             self.step("unload", self.request["unload"], self.unload)
-        self.end(self.request["ending"])
+        if self.request["ending"] == "released":
+            self.step("exercise", "", self.release)
+        atexit.register(self.log, "atexit")
 
     def step(self, phase: str, name: str, action: Any, *arguments: str) -> None:
         self.log("begin", phase=phase, module=name)
@@ -110,12 +112,15 @@ class Probe:
     def watch_extensions(self) -> None:
         """Notes which native module is loading, and what the process looks like after each."""
 
+        # Some modules run code in their caller's globals as they load, and delete names there.
+        call_from_importlib = sys.modules["_frozen_importlib"]._call_with_frames_removed
+
         def watched(load: Any) -> Any:
             def load_and_note(subject: Any, *rest: Any) -> Any:
                 self.notice_changes()
                 self.log("loading", path=getattr(subject, "origin", None) or getattr(subject, "__file__", ""))
                 try:
-                    loaded = load(subject, *rest)
+                    loaded = call_from_importlib(load, subject, *rest)
                 except BaseException as error:
                     self.log("load-failed", error=describe(error))
                     raise
@@ -136,9 +141,7 @@ class Probe:
         self.imported.append(module)
 
     def exercise(self, module: str, raised: list[str], source: str, path: str) -> None:
-        script = type(sys)("__main__")
-        sys.modules[f"_coimport_exercise_{len(self.namespaces)}"] = script  # cleared at shutdown, as a script is
-        namespace = vars(script)
+        namespace = new_script(module)
         self.namespaces.append(namespace)
         tops = {name.partition(".")[0] for name in self.imported}
         namespace.update({top: sys.modules[top] for top in tops if top in sys.modules}, __file__=path)
@@ -170,10 +173,7 @@ class Probe:
             self.log("still-mapped")
 
     def end(self, ending: str) -> None:
-        if ending == "released":
-            self.step("exercise", "", self.release)
         self.log("completed")
-        atexit.register(self.log, "atexit")
         if ending == "abrupt":
             self.view.terminate(0)
         if ending == "sys-exit":
@@ -195,6 +195,13 @@ class Probe:
         self.log("finalizing", loaded=self.unreported)
         self.namespaces.clear()
         self.view.mark_end_of_finalization()
+
+
+def new_script(name: str) -> dict[str, Any]:
+    """The namespace of a new `__main__`. It stays in sys.modules, to be cleared at shutdown as a script's is."""
+    script = sys.modules["__main__"] = sys.modules[f"_coimport_script {name}"] = type(sys)("__main__")
+    vars(script)["__builtins__"] = sys.modules["builtins"]
+    return vars(script)
 
 
 def repeat_in_daemon_thread(code: Any, namespace: dict[str, Any]) -> None:
@@ -221,12 +228,20 @@ def main() -> None:
     with open(sys.argv.pop(), encoding="ascii") as file:
         request = eval(file.read(), {})  # written by coimport; json and ast would load more into the process
     del sys.path[0], sys.modules["process_view"]
+    # Packages run code in `__main__`, and delete names there.
+    sys.modules["_coimport_probe"] = sys.modules["__main__"]
+    new_script("")
     for name in request["private_variables"]:
         os.environ.pop(name, None)
     probe = Probe(request)
     if request["folder"]:
         os.chdir(request["folder"])
-    probe.run()
+    try:
+        probe.run()
+    except Exception as error:  # the packages' errors are caught at each step, so this is no verdict on them
+        probe.log("broken", error=describe(error))
+        raise
+    probe.end(request["ending"])
 
 
 if __name__ == "__main__":
