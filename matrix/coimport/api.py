@@ -72,7 +72,7 @@ def _selection(
     if platform not in (None, *Platform):
         raise UsageError(f"{platform!r} is not a platform", f"Choose one of {', '.join(Platform)}.")
     return Selection(
-        tuple(map(os.fspath, items)),
+        tuple(os.fspath(item) for item in items),
         _paths(requirements),
         None if env is None else os.fspath(env),
         None if python is None else os.fspath(python),

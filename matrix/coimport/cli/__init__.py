@@ -25,6 +25,7 @@ COMMANDS = {
     "explain": "describe a rule",
     "cache": "show the cache's size, or prune it",
 }
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def build_parser(with_arguments: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentParser:
@@ -64,11 +65,19 @@ def run(argv: Sequence[str]) -> int:
     return report_error(failure, argv[0], arguments)
 
 
+def _interrupt_once(*_: object) -> None:
+    """nox and tox follow Ctrl-C with SIGTERM, which must not cut the clean-up short."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: None)
+    raise KeyboardInterrupt
+
+
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in _STOP_SIGNALS:
+        signal.signal(number, _interrupt_once)
     try:
         sys.exit(run(sys.argv[1:]))
     except KeyboardInterrupt:

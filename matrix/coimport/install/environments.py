@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from coimport.errors import IncompleteError, NoWheelError
 from coimport.hosts.wine import windows_path
 from coimport.install.records import matches_records
 from coimport.install.resolve import name_of, resolve
@@ -18,7 +19,13 @@ from coimport.support.files import digest_of, file_sha256, local_path
 def provide_environment(interpreter: Interpreter, requirements: Sequence[str]) -> Environment:
     """A virtual environment. Each requirement is a line of a requirements file, or a wheel's absolute path."""
     target = interpreter.target
-    lines = _locked(requirements, target)
+    try:
+        lines = _locked(requirements, target)
+    except NoWheelError as error:  # some small pure-Python dependencies have never published a wheel
+        try:
+            lines = _locked(requirements, target, wheels_only=False)
+        except IncompleteError:
+            raise error from None
 
     def fill(root: Path) -> None:
         environment = _layout(interpreter, root)
@@ -46,7 +53,7 @@ def provide_site(target: Target, requirements: Sequence[str]) -> Path:
     return cache.entry("environments", digest_of(target, _identities(lines))[:20], fill) / "site"
 
 
-def _locked(requirements: Sequence[str], target: Target) -> list[str]:
+def _locked(requirements: Sequence[str], target: Target, *, wheels_only: bool = True) -> list[str]:
     """Pins, with the options and hashes that a requirements file gave."""
     if not requirements:
         return []
@@ -55,7 +62,8 @@ def _locked(requirements: Sequence[str], target: Target) -> list[str]:
     for line in requirements:
         if " --hash" in line:
             hashes[name_of(line)] = hashes.get(name_of(line), "") + line[line.index(" --hash") :]
-    return options + [pin + hashes.get(name_of(pin), "") for pin in resolve(requirements, target)]
+    pins = [pin + hashes.get(name_of(pin), "") for pin in resolve(requirements, target, wheels_only=wheels_only)]
+    return [*options, *(["--only-binary :all:"] if wheels_only else []), *pins]
 
 
 def _identities(lines: Sequence[str]) -> list[str]:
@@ -91,7 +99,7 @@ def _install(lines: Sequence[str], root: Path, site: Path, where: Sequence[str])
     refreshed = [f"--refresh-package={name_of(line)}" for line in lines if " @ file:" in line]
     # Installed files are hard links into uv's cache, so damage to either is damage to both.
     for extra in (refreshed, ["--no-cache", "--reinstall"]):
-        arguments = ["--quiet", "--no-deps", "--only-binary", ":all:", "-r", str(pins), *where, *extra]
+        arguments = ["--quiet", "--no-deps", "-r", str(pins), *where, *extra]
         finished = run_uv("pip", "install", *arguments, env=TARGET_VARIABLES)
         if finished.returncode:
             raise uv_error(finished, f"install {', '.join(names)}")

@@ -21,7 +21,12 @@ from coimport.support.processes import run_process
 OLDEST = (3, 8)
 _VERSION = re.compile(r"(?:python|cp)?(\d)\.?(\d{1,2})(\.\d+)?")
 _DESCRIBE = """
-import platform, site, sys, sysconfig
+import sys
+del sys.path[0]  # or the working folder's modules could shadow the standard library
+import site
+site.addsitedir = site.execsitecustomize = site.execusercustomize = lambda *_, **__: None  # no package's code runs
+site.main()
+import platform, sysconfig
 folders = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
 print("coimport:" + ascii([
     sys.implementation.name, sys.version_info[:2], platform.machine(), sys.executable, sys.prefix,
@@ -93,9 +98,7 @@ def inspect_environment(python: str) -> Environment:
     if not program:
         raise UsageError(f"there is no Python at {python}", hint)
     variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
-    # The first line keeps the working folder's modules from shadowing the standard library.
-    script = f"import sys; del sys.path[0]\n{_DESCRIBE}"
-    finished = run_process([os.path.abspath(program), "-B", "-c", script], env=variables, timeout=60)
+    finished = run_process([os.path.abspath(program), "-B", "-S", "-c", _DESCRIBE], env=variables, timeout=60)
     answer = re.search(r"^coimport:(.*)$", finished.output, re.MULTILINE)
     if not answer:
         raise UsageError(f"{python} is not a working Python 3", hint, finished.tail(5))

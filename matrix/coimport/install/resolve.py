@@ -10,14 +10,21 @@ from coimport.install.uv import TARGET_VARIABLES, run_uv, target_arguments, uv_e
 from coimport.model.targets import Target
 
 
-def resolve(requirements: Sequence[str], target: Target, *, with_dependencies: bool = True) -> tuple[str, ...]:
-    """Each requirement is a line of a requirements file, or a wheel's absolute path. Only wheels are considered."""
+def resolve(
+    requirements: Sequence[str], target: Target, *, with_dependencies: bool = True, wheels_only: bool = True
+) -> tuple[str, ...]:
+    """Each requirement is a line of a requirements file, or a wheel's absolute path.
+
+    The requirements themselves must have wheels. Unless `wheels_only`, their dependencies may be sdists.
+    """
+    binary = [":all:"] if wheels_only else [name for name in map(name_of, requirements) if name]
     with tempfile.TemporaryDirectory(prefix="coimport-") as scratch:
         wanted, pins = Path(scratch, "wanted.txt"), Path(scratch, "pins.txt")
         wanted.write_text("\n".join(map(requirement_line, requirements)), "utf-8")
         finished = run_uv(
             *("pip", "compile", wanted, "--output-file", pins, "--quiet", "--no-header", "--no-annotate"),
-            *("--only-binary", ":all:", "--python", sys.executable, *target_arguments(target)),
+            *(f"--only-binary={name}" for name in binary),
+            *("--python", sys.executable, *target_arguments(target)),
             *(() if with_dependencies else ("--no-deps",)),
             env=TARGET_VARIABLES,
         )

@@ -51,7 +51,8 @@ def check(selection: Selection, options: CheckOptions) -> Result:
     environment, lines = _environment(selection, profiles)
     target = environment.interpreter.target
     installed = read_environment(environment.site_dirs, target.platform)
-    if installed.unreadable and any(line.endswith(".whl") for line in lines):  # bad input, not a fault to explain
+    own_wheels = [line for line in lines if line.endswith(".whl")]
+    if installed.unreadable and own_wheels:  # bad input, not a fault to explain
         return Result("check", incomplete=installed.unreadable)
     inventory = replace(installed, binaries=(*installed.binaries, *preloaded))
     prober = Prober(environment, options.timeout, [Path(binary.path) for binary in preloaded])
@@ -70,7 +71,9 @@ def check(selection: Selection, options: CheckOptions) -> Result:
         gaps.append(Gap("there is no module to import", "Name the modules with --import."))
     result = Result(
         "check",
-        findings=join_hazards([*conclusion.findings, *found.findings], judge(installed)),
+        findings=join_hazards(
+            [*conclusion.findings, *found.findings], selection.reproducing(judge(installed), own_wheels)
+        ),
         incomplete=tuple(gaps),
         depth=environment.interpreter.depth,
         gpu=conclusion.gpu,

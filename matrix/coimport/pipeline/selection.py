@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from coimport.install.items import read_items
 from coimport.install.resolve import name_of
 from coimport.model.binaries import Distribution, Inventory
 from coimport.model.environments import Environment
+from coimport.model.findings import Finding
 from coimport.model.targets import Platform, Target, host_target
 
 if TYPE_CHECKING:
@@ -47,6 +48,15 @@ class Selection:
         if self.system is not target.platform or not f"{self.python or target.python}.".startswith(f"{target.python}."):
             raise UsageError(f"{self.env} is {target}", "With --env, leave out --python and --platform.")
         return environment
+
+    def reproducing(self, hazards: Sequence[Finding], wheels: Sequence[object]) -> list[Finding]:
+        """A hazard's own command names published versions, which local wheels and environments need not be."""
+        if not (self.env or wheels):
+            return list(hazards)
+        flags = {"--env": self.env, "--python": self.python, "--platform": self.platform}
+        words = [*self.items, *(word for path in self.files for word in ("-r", str(path)))]
+        words += [word for flag, value in flags.items() if value for word in (flag, value)]
+        return [replace(each, reproduce=shell_line(["coimport", "scan", *words])) for each in hazards]
 
     def command(self, name: str, target: Target, inventory: Inventory) -> list[str]:
         """The same selection again, with each bare name pinned to the version that was used."""

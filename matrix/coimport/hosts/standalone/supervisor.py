@@ -99,7 +99,7 @@ def start(command: str, folder: str) -> tuple[c_void_p, int]:
     line = ctypes.create_unicode_buffer(command)
     if not kernel32.CreateProcessW(None, line, None, None, True, 0, None, folder, startup, started):
         raise OSError(f"cannot start {command}")
-    return c_void_p(started[0]), started[2] & 0xFFFFFFFF
+    return c_void_p(started[0]), (started[2] or 0) & 0xFFFFFFFF
 
 
 def main(request: dict[str, Any]) -> None:
