@@ -68,6 +68,8 @@ def _roles(library: str, template: str, arguments: list[str], rest: str) -> Iter
         if rest.startswith("::init_instance" if library == "pybind11" else "::class_<"):
             yield "binds", first
             yield from (("extends", option) for option in arguments[1:])
+        elif rest.startswith("::class_<") and "pybind11::module_local" in rest:
+            yield "binds-locally", first
     elif template in ("enum_", "native_enum"):
         yield "binds", first
     elif template == "exception":

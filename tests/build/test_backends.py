@@ -90,12 +90,14 @@ def test_setuptools_gives_each_module_an_id_and_ignores_a_stale_build_folder(tmp
     assert not list(project.glob("*.egg-info"))
 
 
+@pytest.mark.slow
 def test_an_sdist_builds(tmp_path, build):
     with tarfile.open(tmp_path / "pkg-1.tar.gz", "w:gz") as archive:
         archive.add(setuptools_project(tmp_path / "source"), "pkg-1")
     assert module_tag("from-setup", "pkg._a") in ids_of(build(tmp_path / "pkg-1.tar.gz"))["pkg._a"]
 
 
+@pytest.mark.slow
 def test_a_setup_py_that_starts_cmake_itself(tmp_path, build):
     cmake = CMAKE_START + "pybind11_add_module(_a _a.cpp)"
     files = {"setup.py": SETUP_WITH_CMAKE, "CMakeLists.txt": cmake, "_a.cpp": light_module("_a")}

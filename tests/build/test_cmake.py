@@ -93,6 +93,7 @@ def test_an_awkward_project_is_isolated_by_one_build_and_left_untouched(tmp_path
     assert [path.suffix for path in ran.out.iterdir()] == [".whl"]
 
 
+@pytest.mark.slow
 def test_a_module_that_cmake_installs_as_a_plain_file_gets_its_name_from_the_wheel(tmp_path, build):
     cmake = """
         pybind11_add_module(target _a.cpp)
@@ -113,6 +114,7 @@ def test_groups_and_keep(tmp_path, build):
     assert (ran.rules, builds_in(ran)) == ([], 1)
 
 
+@pytest.mark.slow
 def test_wheel_scope_and_no_isolation(tmp_path, build):
     project = three_modules(tmp_path, more='[tool.coimport.isolation]\nscope = "wheel"')
     assert all(wheel_tag("pkg") in each for each in ids_of(build(project)).values())
@@ -127,6 +129,7 @@ def test_modules_that_link_one_pybind11_helper_are_grouped(tmp_path, build):
     assert 'groups = [["pkg._a", "pkg._b"]]' in ran.first["fix"]
 
 
+@pytest.mark.slow
 def test_a_helper_shared_with_a_kept_module_is_an_error(tmp_path, build):
     table = '[tool.coimport.isolation]\nkeep = ["pkg._a"]'
     ran = build(three_modules(tmp_path, ["helper"], cmake=HELPER_FOR_TWO, more=table))
@@ -134,6 +137,7 @@ def test_a_helper_shared_with_a_kept_module_is_an_error(tmp_path, build):
     assert 'keep = ["pkg._a", "pkg._b"]' in ran.first["fix"]
 
 
+@pytest.mark.slow
 def test_a_projects_own_id_stands_unless_it_would_leave_two(tmp_path, build):
     own = 'PRIVATE PYBIND11_COMPILER_TYPE="_mine"'
     cmake = HELPER_FOR_TWO.replace("target_link_libraries(_b PRIVATE helper)", "")
@@ -146,6 +150,7 @@ def test_a_projects_own_id_stands_unless_it_would_leave_two(tmp_path, build):
     assert ran.rules == ["own-id"]
 
 
+@pytest.mark.slow
 def test_a_define_in_the_source_survives_warnings_as_errors(tmp_path, build):
     source = light_module("_a", first='#define PYBIND11_COMPILER_TYPE "_mine"\n')
     ran = build(cmake_project(tmp_path, {"_a": source}, cmake="target_compile_options(_a PRIVATE -Werror)"))

@@ -26,6 +26,12 @@ def test_a_missing_compiler(tmp_path, build):
     assert "no-such-compiler" in ran.text
 
 
+def test_a_python_that_the_project_rules_out(tmp_path, build):
+    ran = build(make_project(tmp_path, {}, more='requires-python = "<3"'))
+    assert ran.code == 2
+    assert "--python" in ran.text
+
+
 def test_a_misspelt_module_in_the_config(tmp_path, build):
     table = '[tool.coimport.isolation]\nkeep = ["pkg._typo"]'
     ran = build(make_project(tmp_path, {}, backend="setuptools", requires=(), more=table))

@@ -95,3 +95,14 @@ def test_git_describes_the_copy_as_it_does_the_original(repository, tmp_path):
     copy = stage(read_sources(repository / "project"), tmp_path / "dirty")
     assert git(copy, "describe", "--tags", "--dirty") == "v1.2-dirty\n"
     assert os.stat(repository / ".git/index").st_mtime_ns == index.st_mtime_ns
+
+
+def test_a_submodule_counts_and_a_build_may_ask_git_to_update_it(repository, tmp_path):
+    git(tmp_path, "clone", "-q", repository, "other")
+    git(repository, "-c", "protocol.file.allow=always", "submodule", "add", tmp_path / "other", "extern")
+    before = read_sources(repository).digest
+    write_files(repository, {"extern/project/a.c": "edited"})
+    assert read_sources(repository).digest != before
+    copy = stage(read_sources(repository), tmp_path / "copy")
+    git(copy, "submodule", "update", "--init", "--recursive")
+    assert (copy / "extern/project/a.c").read_text() == "edited"

@@ -68,6 +68,13 @@ def test_without_auto_group_each_way_of_sharing_is_named_in_the_fix(tmp_path, bu
 
 
 @pytest.mark.slow
+def test_modules_that_each_bind_a_type_locally_stay_apart_with_a_warning(tmp_path, build):
+    body = BIND_SHAPE.replace('"Shape"', '"Shape", py::module_local()')
+    ran = build(project_of(tmp_path, {"_a": body, "_b": body}))
+    assert (len(set(ids_of(ran).values())), ran.rules) == (2, ["local-type"])
+
+
+@pytest.mark.slow
 def test_a_base_class_given_as_a_python_object(tmp_path, build):
     derive = 'struct Own { int sides = 3; }; py::class_<Own>(m, "Own", owner.attr("Shape")).def(py::init<>());'
     ran = build(project_of(tmp_path / "project", {"_owner": BIND_SHAPE, "_user": IMPORT_OWNER + derive}))
@@ -97,6 +104,7 @@ def test_a_type_that_only_a_dependency_binds_points_to_keep(tmp_path, build):
     assert ids_of(build(project))["pkg._user"] == ids_of(provider)["provider._owner"]
 
 
+@pytest.mark.slow
 def test_an_argument_that_nothing_in_the_wheel_binds_points_to_keep(tmp_path, build):
     ran = build(project_of(tmp_path, {"_user": 'm.def("take", [](const geo::Shape &) {});'}))
     assert (ran.code, ran.rules) == (1, ["foreign-type"]), ran.text

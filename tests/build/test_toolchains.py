@@ -21,6 +21,7 @@ def assert_built(ran, wheel_ending, file_ending):
     assert ran.result["binaries"][0]["file"].endswith(file_ending)
 
 
+@pytest.mark.slow
 def test_clang(project, build):
     require("clang++")
     assert_built(build(project, "--toolchain", "clang"), ".whl", ".so")
@@ -45,7 +46,7 @@ def test_msvc(project, build):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif("CIBW_MANYLINUX_X86_64_IMAGE" not in os.environ, reason="needs a container image")
+@pytest.mark.skipif("CIBW_CONTAINER_ENGINE" not in os.environ, reason="needs a container engine and an image")
 def test_cibuildwheel_keeps_the_projects_settings_for_a_subject_in_a_subfolder(tmp_path):
     needs = 'if(NOT FROM_CONFIG OR NOT FROM_FLAG OR NOT EXISTS /tmp/before)\nmessage(FATAL_ERROR "lost")\nendif()'
     table = '[tool.cibuildwheel]\nconfig-settings."cmake.define.FROM_CONFIG" = "ON"\n'

@@ -47,6 +47,21 @@ def link_findings(links: Sequence[Link], modules: Sequence[Module], asked: TagPo
     return findings
 
 
+def twin_findings(twins: Sequence[Link], modules: Sequence[Module], policy: TagPolicy) -> Iterator[Finding]:
+    """Nothing shows whether objects really pass between them, so they stay apart."""
+    if twins := [link for link in twins if policy.tag_for(link.user) != policy.tag_for(link.owner)]:
+        groups = merge_groups([*policy.groups, *((link.user, link.owner) for link in twins)])
+        yield Finding(
+            twins[0].rule,
+            Severity.WARNING,
+            f"{twins[0].user} {twins[0].reason}, and with an id each they do not accept each other's objects.",
+            _culprits(modules, [twins[0].user, twins[0].owner]),
+            mechanism="Modules that bind a type as module_local can still hand it over, but only within one id.",
+            today="Nothing, if each module is given only its own objects.",
+            maintainers=f"Otherwise, under {_TABLE}, set groups = {json.dumps(groups)}",
+        )
+
+
 def foreign_findings(types: Sequence[ForeignType], modules: Sequence[Module], policy: TagPolicy) -> Iterator[Finding]:
     for is_certain in (True, False):
         if not (alike := [each for each in types if each.is_certain is is_certain]):

@@ -103,7 +103,7 @@ def _make_history_real(copy: Path, package: Path) -> None:
     history = copy / ".git"
     if history.is_dir():
         hide_from_git(copy, [(package / "pyproject.toml").as_posix()])
-        for link in [path for path in history.iterdir() if path.is_symlink() and path.name in ("objects", "refs")]:
+        for link in [path for path in history.iterdir() if path.is_symlink()]:
             real = link.resolve()
             link.unlink()
             shutil.copytree(real, link)

@@ -77,6 +77,16 @@ def surveyed_links(modules: Sequence[Module], survey: Survey) -> list[Link]:
     return links
 
 
+def local_twins(modules: Sequence[Module], survey: Survey) -> list[Link]:
+    """Modules that each bind one type, in the way that lets them accept each other's objects if they share an id."""
+    facts = _by_module(survey)
+    return [
+        Link(one.name, other.name, f"and {other.name} each bind {min(names)}", "local-type")
+        for one, other in apart(modules)
+        if (names := facts[one.name]["binds-locally"] & facts[other.name]["binds"])
+    ]
+
+
 def foreign_types(
     modules: Sequence[Module], survey: Survey, elsewhere: Mapping[str, Binary], unknown_bases: Mapping[str, str]
 ) -> list[ForeignType]:

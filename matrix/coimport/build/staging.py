@@ -5,7 +5,6 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Collection
 from pathlib import Path
 
 from coimport.build.sources import Sources
@@ -13,6 +12,7 @@ from coimport.plan.checkout import ask_git
 
 _LEVELS_ABOVE = 3
 _PATHS_PER_CALL = 100
+_HISTORY = ("objects", "refs", "reftable", "info")
 
 
 def stage(sources: Sources, work: Path) -> Path:
@@ -30,7 +30,7 @@ def stage(sources: Sources, work: Path) -> Path:
         (copy / name).parent.mkdir(parents=True, exist_ok=True)
         _link(root / name, copy / name)
     for real, shadow in zip(root.parents, copy.parents[: len(root.relative_to(top).parts)], strict=False):
-        _link_entries(real, shadow, but={".git"})
+        _link_neighbours(real, shadow)
     if repository:
         _shadow_repository(repository, work / repository.relative_to(top), root)
     return copy
@@ -58,18 +58,25 @@ def _shadow_repository(real: Path, shadow: Path, root: Path) -> None:
     for name, folder in copied.items():
         if (folder / name).is_file():
             shutil.copy2(folder / name, private / name)
-    _link_entries(common, private, but={"hooks", "logs", "worktrees", "index.lock", *copied})
-    ask_git(shadow, "config", "--file", str(private / "config"), "--unset", "core.worktree")  # a submodule has one
+    for name in (name for name in _HISTORY if (common / name).is_dir()):
+        _link(common / name, private / name)
+    configure = ("config", "--file", str(private / "config"))
+    ask_git(shadow.parent, *configure, "--unset", "core.worktree")  # a submodule has one
+    # A build that runs `git submodule update` must leave alone those that were copied.
+    paths = ask_git(real, "config", "--file", ".gitmodules", "-z", "--get-regexp", r"\.path$") or ""
+    for key, _, path in (record.partition("\n") for record in paths.split("\0")[:-1]):
+        if (real / path / ".git").exists():
+            ask_git(shadow, *configure, f"{key.removesuffix('.path')}.update", "none")
     # The copy differs from the commit in its neighbours, and wherever it followed a link.
     listed = (record.partition("\t") for record in (ask_git(real, "ls-files", "--stage", "-z") or "").split("\0")[:-1])
     differing = [name for facts, _, name in listed if not facts.startswith("100") or root not in (real / name).parents]
     hide_from_git(shadow, differing)
 
 
-def _link_entries(real: Path, shadow: Path, but: Collection[str]) -> None:
+def _link_neighbours(real: Path, shadow: Path) -> None:
     with contextlib.suppress(OSError):  # a folder above the project need not be readable
         for name in os.listdir(real):
-            if name not in but and not os.path.lexists(shadow / name):
+            if name != ".git" and not os.path.lexists(shadow / name):
                 with contextlib.suppress(OSError):
                     _link(real / name, shadow / name)
 

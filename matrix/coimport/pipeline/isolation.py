@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coimport.build import splits
-from coimport.build.advice import foreign_findings, link_findings
+from coimport.build.advice import foreign_findings, link_findings, twin_findings
 from coimport.build.builder import Builder, Job
 from coimport.build.live import Live, look_live
 from coimport.build.neighbours import types_elsewhere
@@ -63,6 +63,13 @@ class Workshop:
         return look_live(made.wheel, made.modules, self.job.build.target, self.timeout)
 
 
+@dataclass(frozen=True)
+class _Splits:
+    links: list[Link] = dataclasses.field(default_factory=list)
+    foreign: list[ForeignType] = dataclasses.field(default_factory=list)
+    twins: list[Link] = dataclasses.field(default_factory=list)
+
+
 def isolate(shop: Workshop, isolation: Isolation) -> tuple[Made, list[Finding]]:
     asked = TagPolicy(shop.job.recipe.name, isolation.scope.value, isolation.groups, isolation.keep)
     if isolation.scope is Scope.NONE:
@@ -83,11 +90,12 @@ def isolate(shop: Workshop, isolation: Isolation) -> tuple[Made, list[Finding]]:
     policy = corrected(made.modules, _grouped(made.policy, links))
     if policy != made.policy:
         made = shop.make(policy)
-    foreign: list[ForeignType] = []
+    found = _Splits()
     if not any(
         finding.severity is Severity.ERROR for finding in prove(made.modules, made.policy, shop.sources.scripts)
     ):
-        split, foreign = _find_splits(shop, made)
+        found = _find_splits(shop, made)
+        split = found.links
         if split and not may_group(split):
             return made, link_findings(links + split, made.modules, asked, mended=False)
         if split:
@@ -95,8 +103,9 @@ def isolate(shop: Workshop, isolation: Isolation) -> tuple[Made, list[Finding]]:
         links += split
     return made, [
         *prove(made.modules, made.policy, shop.sources.scripts),
-        *foreign_findings(foreign, made.modules, made.policy),
+        *foreign_findings(found.foreign, made.modules, made.policy),
         *link_findings(links, made.modules, asked, mended=True),
+        *twin_findings(found.twins, made.modules, made.policy),
     ]
 
 
@@ -118,27 +127,28 @@ def _grouped(policy: TagPolicy, links: list[Link]) -> TagPolicy:
     )
 
 
-def _find_splits(shop: Workshop, made: Made) -> tuple[list[Link], list[ForeignType]]:
+def _find_splits(shop: Workshop, made: Made) -> _Splits:
     """The cheap traces say whether a type may be split. Only then is the project built again for a survey."""
     modules = made.modules
     pairs = {(one.name, other.name) for one, other in splits.apart(modules)}
     has_types = any(module.marks and module.types for module in modules)
     if not has_types:
-        return [], []
+        return _Splits()
     live = shop.look(made)
     dependencies = [str(made.wheel)] if made.inventory.distributions[0].requires else []
     elsewhere = types_elsewhere(modules, shop.job.build.target, [dependencies, shop.beside])
     links = [Link(*pair, f"derives a class from one of {pair[1]}") for pair in live.inherits if pair in pairs]
-    suspected, foreign = splits.suspected_links(modules), []
+    suspected, foreign, twins = splits.suspected_links(modules), [], []
     if suspected or elsewhere or live.unbound or live.is_blind:
         survey = _survey(shop, made)
         surveyed = {name for users in survey for name in users.split(",")}
         links += splits.surveyed_links(modules, survey)
         links += [link for link in suspected if not {link.user, link.owner} <= surveyed]
         foreign = splits.foreign_types(modules, survey, elsewhere, live.unknown_bases)
+        twins = splits.local_twins(modules, survey)
     if live.failure and pairs and not links and not foreign:
         links = _links_by_trial(shop, made, live.failure)
-    return links, foreign
+    return _Splits(links, foreign, twins)
 
 
 def _survey(shop: Workshop, made: Made) -> splits.Survey:

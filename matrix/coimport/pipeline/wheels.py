@@ -11,6 +11,7 @@ from coimport.build.msvc import FOLDER_VARIABLE
 from coimport.build.sdist import unpack_sdist
 from coimport.build.toolchains import TOOLCHAINS_FOR
 from coimport.config.load import load_project
+from coimport.config.subjects import read_subject
 from coimport.errors import UsageError
 from coimport.install.interpreters import find_interpreter, target_for
 from coimport.model.config import Config, Isolation, Scope
@@ -63,6 +64,9 @@ def build_project(location: Path, choices: Choices) -> dict[Path, Built]:
     python = find_interpreter(host_target().platform, choices.python).executable if is_path else None
 
     def build_one(folder: Path) -> Built:
+        if not (subject := read_subject(folder)).admits(build.target.python):
+            needs = f"{subject.name or folder} requires Python {subject.requires_python}, not {build.target.python}"
+            raise UsageError(needs, "Choose another with --python.")
         return build_subject(
             folder,
             build,
