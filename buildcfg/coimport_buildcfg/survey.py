@@ -49,7 +49,7 @@ def read_facts(symbols: Iterable[str]) -> dict[str, list[str]]:
     for symbol in symbols:
         symbol = re.sub(r"\b(?:class|struct|enum|union) | (?=>)|(?<=,) ", "", symbol)
         translates_by_hand |= "::register_exception_translator" in symbol
-        if named := _TYPE_NAME.fullmatch(symbol):
+        if (named := _TYPE_NAME.fullmatch(symbol)) and not re.search(r"^(typeinfo name for )?std::|\(", symbol):
             facts["knows"].add(named[1] or named[2])
         for instance in _INSTANCE.finditer(symbol):
             arguments, rest = _template_arguments(symbol, instance.end())
@@ -81,7 +81,7 @@ def _roles(library: str, template: str, arguments: list[str], rest: str) -> Iter
             yield "mentions", first
     else:
         yield from (("uses", argument) for argument in arguments if argument != "0")
-        if rest.startswith(("::type_caster_base(", "::from_python", "::load")):
+        if rest.startswith(("::type_caster_base", "::from_python", "::load")):
             yield "takes", first
 
 

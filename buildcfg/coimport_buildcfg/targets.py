@@ -108,8 +108,10 @@ def _survey_lines(modules: Sequence[str]) -> str:
 #define COIMPORT_SURVEY
 #ifdef __GNUC__
 #define always_inline unused
-__attribute__((used))
+__attribute__((used)) static
+#else
+__declspec(selectany)
 #endif
-static volatile const char coimport_survey[] = "{SURVEY_LABEL}{",".join(modules)};";
+char coimport_survey[] = "{SURVEY_LABEL}{",".join(modules)};";
 #endif
 """

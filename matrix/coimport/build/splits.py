@@ -51,7 +51,11 @@ def apart(modules: Sequence[Module]) -> Iterator[tuple[Module, Module]]:
 def suspected_links(modules: Sequence[Module]) -> list[Link]:
     """All that the bytes allow. A shared name is no proof, so these stand only where a survey cannot be had."""
     return [
-        Link(one.name, other.name, f"may share the C++ type {min(shared)} with {other.name}")
+        Link(
+            one.name,
+            other.name,
+            f"and {other.name} both hold the C++ type {min(shared)}, and the survey that would tell why failed",
+        )
         for one, other in apart(modules)
         if one.name < other.name and (shared := one.types & other.types)
     ]
