@@ -1,12 +1,11 @@
 """Each way in which a process can end is told from the others, and rude packages change nothing."""
 
-import sysconfig
 import time
 from pathlib import Path
 
 import pytest
 
-from helpers.native import TAGS, check, library, package
+from helpers.native import PYTHON_H, TAGS, check, library, package
 from helpers.tools import coimport
 from helpers.wheels import make_wheel
 
@@ -129,5 +128,5 @@ PyMODINIT_FUNC PyInit_alpha() {
     return PyModule_Create(&definition);
 }
 """
-    module = library(tmp_path, "alpha", source, flags=[f"-I{sysconfig.get_path('include')}", "-include", "Python.h"])
+    module = library(tmp_path, "alpha", source, flags=PYTHON_H)
     assert check(make_wheel(tmp_path, "alpha", {"alpha.so": module}, tag=TAGS["linux"])).code == 0

@@ -1,6 +1,7 @@
 """Small packages around really compiled libraries, for Linux and for Windows."""
 
 import subprocess
+import sysconfig
 from pathlib import Path
 
 from coimport.hosts.wine import wine_environment
@@ -10,6 +11,7 @@ from helpers.wheels import make_wheel
 COMPILERS = {"linux": "g++", "windows": "x86_64-w64-mingw32-g++-posix"}
 SUFFIXES = {"linux": ".so", "windows": ".dll"}
 TAGS = {"linux": "py3-none-linux_x86_64", "windows": "py3-none-win_amd64"}
+PYTHON_H = [f"-I{sysconfig.get_path('include')}", "-include", "Python.h"]
 PRELUDE = """
 #include <stdio.h>
 #include <stdlib.h>

@@ -10,7 +10,7 @@ from coimport.install.environments import provide_environment
 from coimport.install.fitting import fitting_wheels
 from coimport.install.interpreters import find_interpreter, target_for
 from coimport.install.resolve import name_of
-from coimport.model.binaries import Binary, Inventory
+from coimport.model.binaries import Binary, Distribution, Inventory
 from coimport.model.config import Config
 from coimport.model.environments import Environment
 from coimport.model.findings import Gap, ranked
@@ -26,6 +26,7 @@ from coimport.scan.rules import judge
 from coimport.trials.discovery import Discovered
 from coimport.trials.investigation import Brief, investigate
 from coimport.trials.lab import Lab
+from coimport.trials.orders import EXHAUSTIVE_UP_TO
 
 _PRELOADED = "--preload"
 
@@ -58,15 +59,17 @@ def check(selection: Selection, options: CheckOptions) -> Result:
     prober = Prober(environment, options.timeout, [Path(binary.path) for binary in preloaded])
     lab = Lab(prober, modules.exercise_finder(exercises, profiles, inventory))
 
-    found = _find_modules(lines, options, lab, installed, profiles)
+    named = modules.without_metapackages(named_in(lines, installed, profiles), installed, profiles)
+    found = _find_modules(lines, named, options, lab, installed, profiles)
     units = (*found.units, *modules.units_named(modules.uncovered(exercises, found.units), installed))
     unload = tuple(library.path for library in modules.libraries_named(options.unload, installed))
-    reproduce = _reproducer(selection.command("check", target, installed), options)
-    links = linked_pairs(installed) if len(units) > 3 else set()
-    brief = Brief(units, inventory, reproduce, links, options.repeat, options.endings, unload)
+    command = selection.command("check", target, installed)
+    links = linked_pairs(installed) if len(units) > EXHAUSTIVE_UP_TO else set()
+    brief = Brief(units, inventory, _reproducer(command, options), links, options.repeat, options.endings, unload)
     conclusion = investigate(lab, brief)
 
-    gaps = [*installed.unreadable, *conclusion.gaps]
+    untested, unimported = modules.left_out([] if options.imports else named, units, installed)
+    gaps = [*installed.unreadable, *conclusion.gaps, *untested]
     if not units:
         gaps.append(Gap("there is no module to import", "Name the modules with --import."))
     result = Result(
@@ -79,9 +82,8 @@ def check(selection: Selection, options: CheckOptions) -> Result:
         gpu=conclusion.gpu,
         modules=tuple(unit.modules[0] for unit in units),
         scenarios=lab.records(),
-        not_tried=conclusion.not_tried,
+        not_tried=(*unimported, *conclusion.not_tried),
     )
-    command = selection.command("check", target, installed)
     return _with_contracts(result, prober, installed, profiles, options, command) if options.contracts else result
 
 
@@ -119,9 +121,13 @@ def _environment(selection: Selection, profiles: Profiles) -> tuple[Environment,
 
 
 def _find_modules(
-    lines: list[str], options: CheckOptions, lab: Lab, inventory: Inventory, profiles: Profiles
+    lines: list[str],
+    chosen: list[Distribution],
+    options: CheckOptions,
+    lab: Lab,
+    inventory: Inventory,
+    profiles: Profiles,
 ) -> Discovered:
-    chosen = named_in(lines, inventory, profiles)
     if options.imports:
         return Discovered(modules.units_named(options.imports, inventory))
     if not lines:

@@ -20,7 +20,7 @@ from coimport.scan.links import linked_pairs
 from coimport.trials.candidates import candidates_of, owner_of
 from coimport.trials.investigation import Brief, Conclusion, investigate
 from coimport.trials.lab import Lab
-from coimport.trials.orders import Unit
+from coimport.trials.orders import EXHAUSTIVE_UP_TO, Unit
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Workbench:
             tuple(units),
             self.inventory,
             lambda _: f"{self.setting.command} --cell {self.cell.id}",
-            linked_pairs(self.inventory),
+            linked_pairs(self.inventory) if len(units) > EXHAUSTIVE_UP_TO else (),
             self.setting.project.config.repeat,
             tuple(endings),
             tuple(unload),

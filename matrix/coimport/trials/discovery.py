@@ -40,6 +40,7 @@ def discover(
             separate[name] = lazy
         wanted[name] = (base, () if name in separate else lazy)
     seconds = _try(lab, {name: modules for name, modules in wanted.items() if modules[1]})
+    seconds = {name: _past_private_crashes(lab, trial, offers[name]) for name, trial in seconds.items()}
     for name, (base, _) in wanted.items():
         modules = _imported(seconds[name]) if name in seconds else base
         if name in seconds and (skipped := seconds[name].attempt.skipped):
@@ -61,6 +62,19 @@ def _try(lab: Lab, wanted: dict[str, tuple[tuple[str, ...], tuple[str, ...]]]) -
         if required or optional
     }
     return dict(zip(scenarios, lab.run(list(scenarios.values())), strict=True))
+
+
+def _past_private_crashes(lab: Lab, trial: Trial, offer: Candidates) -> Trial:
+    """A large package can hold a private module that only its own code knows when to load."""
+    crashed: dict[str, str] = {}
+    while trial.failed and trial.attempt.phase is Phase.IMPORT and len(offer.natives) > _FEW > len(crashed):
+        module, scenario = trial.attempt.module or "", trial.scenario
+        if module not in scenario.optional or not module.rpartition(".")[2].startswith("_"):
+            break
+        crashed[module] = trial.attempt.detail
+        del lab.trials[scenario]  # it is told as a warning, and is no scenario of the result
+        (trial,) = lab.run([replace(scenario, order=tuple(each for each in scenario.order if each != module))])
+    return replace(trial, attempt=replace(trial.attempt, skipped={**crashed, **trial.attempt.skipped}))
 
 
 def _imported(trial: Trial | None) -> tuple[str, ...]:

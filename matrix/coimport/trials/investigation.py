@@ -51,7 +51,9 @@ class _Investigation:
         self.explained: list[Scenario] = []
 
     def conclude(self) -> Conclusion:
+        earlier = [trial for trial in self.lab.trials.values() if trial.failed]
         usable = self.run_baselines()
+        self.explain_unrepeated(earlier, usable)
         self.run_orders(usable)
         self.run_endings(usable)
         if not self.findings and not self.gaps:
@@ -79,6 +81,14 @@ class _Investigation:
             elif len(units) > 1:
                 self.not_tried.append(f"No order with {unit.modules[0]} was tried, since it does not import alone.")
         return usable
+
+    def explain_unrepeated(self, failures: Sequence[Trial], units: Sequence[Unit]) -> None:
+        """A rare fault counts even if it struck only while the modules were being found."""
+        told = {module for scenario in self.explained for module in scenario.order}
+        for trial in failures:
+            required = set(trial.scenario.order) - set(trial.scenario.optional)
+            if told.isdisjoint(trial.scenario.order) and any(required <= set(unit.modules) for unit in units):
+                self.explain(trial)
 
     def work_around(self, unit: Unit, trial: Trial) -> Trial:
         while trial.failed and trial.attempt.phase is not Phase.IMPORT and len(self.brief.units) > 1:
