@@ -26,10 +26,11 @@ del sys.path[0]  # or the working folder's modules could shadow the standard lib
 import site
 site.addsitedir = site.execsitecustomize = site.execusercustomize = lambda *_, **__: None  # no package's code runs
 site.main()
-import platform, sysconfig
+import os, sysconfig
+machine = sysconfig.get_platform().replace("win-", "") if os.name == "nt" else os.uname().machine
 folders = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
 print("coimport:" + ascii([
-    sys.implementation.name, sys.version_info[:2], platform.machine(), sys.executable, sys.prefix,
+    sys.implementation.name, sys.version_info[:2], machine, sys.executable, sys.prefix,
     folders + [folder for folder in site.getsitepackages() if folder != sys.prefix], sysconfig.get_path("scripts"),
 ]))
 """
@@ -114,9 +115,10 @@ def inspect_environment(python: str) -> Environment:
 
 def _candidates(version: str) -> Iterator[str]:
     pyenv = Path(os.environ.get("PYENV_ROOT", os.path.expanduser("~/.pyenv")), "versions")
-    yield from (str(path) for path in sorted(pyenv.glob(f"{version}.*/bin/python"), reverse=True))
+    # A free-threaded build's name ends in "t".
+    yield from (str(path) for path in sorted(pyenv.glob(f"{version}.*[0-9]/bin/python"), reverse=True))
     yield f"python{version}"
-    found = run_uv("python", "find", "--system", "--no-project", "--quiet", f"cpython@{version}")
+    found = run_uv("python", "find", "--system", "--no-project", f"cpython@{version}")  # --quiet would hide it
     if not found.returncode:
         yield found.tail(1)
 

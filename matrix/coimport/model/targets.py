@@ -1,7 +1,8 @@
 """Platforms, toolchains and builds."""
 
-import platform
+import os
 import sys
+import sysconfig
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -80,4 +81,8 @@ def normal_arch(system: Platform, machine: str) -> str:
 
 def host_target() -> Target:
     system = {"win32": Platform.WINDOWS, "darwin": Platform.MACOS}.get(sys.platform, Platform.LINUX)
-    return Target(system, normal_arch(system, platform.machine()), f"{sys.version_info[0]}.{sys.version_info[1]}")
+    if sys.platform == "win32":  # platform.machine() would name the CPU, even to an emulated interpreter
+        machine = sysconfig.get_platform().removeprefix("win-")
+    else:
+        machine = os.uname().machine
+    return Target(system, normal_arch(system, machine), f"{sys.version_info[0]}.{sys.version_info[1]}")
