@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from coimport.gate.folder import ARTIFACTS, TEST_WHEELS, WHEELS
 from coimport.gate.objections import Objection, inconsistent, wrong
+from coimport.install.tags import wheel_fits
 from coimport.model.findings import Gap
 from coimport.model.plans import Cell
 from coimport.model.results import Evidence
-from coimport.plan.pins import wheel_fits
 
 
 def wheel_folder(cell: Cell) -> str:

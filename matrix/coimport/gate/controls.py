@@ -6,7 +6,7 @@ from packaging.utils import canonicalize_name
 
 from coimport.gate.objections import Objection
 from coimport.model.config import Control
-from coimport.model.findings import Gap, Severity, Verdict
+from coimport.model.findings import Gap, Verdict
 from coimport.model.plans import Cell
 from coimport.model.results import ControlRecord
 
@@ -34,9 +34,6 @@ def control_objections(
 def _fault(record: ControlRecord, control: Control | None) -> str | None:
     if record.verdict is not Verdict.FAIL:
         return "passed" if record.verdict is Verdict.PASS else "could not run"
-    rule, phases = (control.rule, control.phases) if control else (record.expected, ())
-    shown = any(
-        finding.severity is Severity.ERROR and finding.rule == rule and (not phases or finding.phase in phases)
-        for finding in record.findings
-    )
-    return None if shown and record.as_stated else f"did not fail by {rule} as stated"
+    stated = control or Control(record.name, "", record.expected)
+    shown = any(map(stated.is_shown_by, record.findings))
+    return None if shown and record.as_stated else f"did not fail by {stated.rule} as stated"

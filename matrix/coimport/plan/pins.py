@@ -2,15 +2,12 @@
 
 import os
 from collections.abc import Iterable
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.tags import compatible_tags, cpython_tags
-from packaging.utils import parse_wheel_filename
 
 from coimport.config.peers import is_wheel_path, peer_name
 from coimport.model.plans import Peer
-from coimport.model.targets import Platform, Target
 
 
 def installable(peers: Iterable[Peer], root: Path) -> tuple[str, ...]:
@@ -33,22 +30,3 @@ def meets(pin: str, wanted: str) -> bool:
         return bool(requirement.url and chosen.url)
     exact = [each.version for each in chosen.specifier if each.operator == "==" and "*" not in each.version]
     return bool(exact) and requirement.specifier.contains(exact[0], prereleases=True)
-
-
-def wheel_fits(path: str, target: Target) -> bool:
-    major, _, minor = target.python.partition(".")
-    version, interpreter = (int(major), int(minor[:2])), f"cp{major}{minor}"
-    usable = {
-        (tag.interpreter, tag.abi)
-        for tag in (*cpython_tags(version, [interpreter], ["any"]), *compatible_tags(version, interpreter, ["any"]))
-    }
-    system, archs = {
-        Platform.LINUX: (("linux", "manylinux"), (target.arch,)),
-        Platform.WINDOWS: (("win",), (target.arch.replace("x86_64", "amd64"),)),
-        Platform.MACOS: (("macosx",), (target.arch, "universal2")),
-    }[target.platform]
-    return any(
-        (tag.interpreter, tag.abi) in usable
-        and (tag.platform == "any" or (tag.platform.startswith(system) and tag.platform.endswith(archs)))
-        for tag in parse_wheel_filename(PureWindowsPath(path).name)[3]
-    )

@@ -7,12 +7,12 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from coimport.config.peers import is_wheel_path, peer_name
+from coimport.install.tags import wheel_fits
 from coimport.model.config import Config, Project
 from coimport.model.plans import Cell, Peer
 from coimport.model.targets import Platform, Target
 from coimport.peers.profiles import Profiles, load_profiles
 from coimport.plan.cells import matches, plan_cells
-from coimport.plan.pins import wheel_fits
 
 
 def wanted_cells(project: Project) -> tuple[Cell, ...]:
