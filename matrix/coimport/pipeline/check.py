@@ -68,7 +68,8 @@ def check(selection: Selection, options: CheckOptions) -> Result:
     brief = Brief(units, inventory, _reproducer(command, options), links, options.repeat, options.endings, unload)
     conclusion = investigate(lab, brief)
 
-    untested, unimported = modules.left_out([] if options.imports else named, units, installed)
+    searched = [] if options.imports else [each for each in named if not profiles.modules_of(each.name)]
+    untested, unimported = modules.left_out(searched, units, installed)
     gaps = [*installed.unreadable, *conclusion.gaps, *untested]
     if not units:
         gaps.append(Gap("there is no module to import", "Name the modules with --import."))

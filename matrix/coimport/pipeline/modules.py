@@ -7,10 +7,11 @@ from pathlib import Path
 
 from coimport.errors import UsageError
 from coimport.model.binaries import Binary, Distribution, Inventory
+from coimport.model.findings import Gap
 from coimport.model.scenarios import Exercise
 from coimport.peers.profiles import Profiles
 from coimport.support.files import read_text
-from coimport.trials.candidates import owner_of
+from coimport.trials.candidates import candidates_of, owner_of
 from coimport.trials.discovery import Discovered, discover
 from coimport.trials.lab import Lab
 from coimport.trials.orders import Unit
@@ -61,6 +62,43 @@ def units_of(
     units.sort(key=lambda unit: list(known).index(unit.distribution))
     unique = {unit.modules: unit for unit in units}  # two distributions can claim one package
     return Discovered(list(unique.values()), found.findings)
+
+
+def without_metapackages(named: Sequence[Distribution], inventory: Inventory, profiles: Profiles) -> list[Distribution]:
+    """One that holds no code stands for the distributions that it brings in."""
+    installed = {each.name: each for each in inventory.distributions}
+    native = {binary.distribution for binary in inventory.binaries}
+    found, seen = [], set()
+
+    def visit(each: Distribution) -> None:
+        if each.name in seen:
+            return
+        seen.add(each.name)
+        has_code = each.name in native or any(path.endswith(".py") for path in each.files)
+        behind = [] if has_code or profiles.modules_of(each.name) else [n for n in each.requires if n in installed]
+        found.extend([] if behind else [each])
+        for name in behind:
+            visit(installed[name])
+
+    for each in named:
+        visit(each)
+    return found
+
+
+def left_out(named: Sequence[Distribution], units: Sequence[Unit], inventory: Inventory) -> tuple[list[Gap], list[str]]:
+    """What no unit imports: a gap if its modules all raised, and a sentence if it has none."""
+    tested = {name for unit in units for name in (unit.distribution, *unit.modules)}
+    gaps, sentences = [], []
+    for each in (each for each in named if each.name not in tested):
+        offer = candidates_of(each, inventory)
+        if tested.intersection((*offer.packages, *offer.other_packages)):  # another distribution claims it too
+            continue
+        if offer.other_packages:
+            hint = f"Pass --import {offer.other_packages[0]} to see why."
+            gaps.append(Gap(f"no module of {each.name} can be imported", hint))
+        else:
+            sentences.append(f"{each.name} was only scanned, since no module of it was found; see --import.")
+    return gaps, sentences
 
 
 def uncovered(exercised: Collection[str], units: Sequence[Unit]) -> list[str]:
