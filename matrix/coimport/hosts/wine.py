@@ -4,6 +4,7 @@ import atexit
 import os
 import shutil
 import subprocess
+import sys
 import threading
 from pathlib import Path
 from typing import IO
@@ -102,6 +103,7 @@ def _create(prefix: Path) -> None:
 
 
 def _start() -> Path:
+    assert sys.platform != "win32"
     import fcntl
 
     server = Path(str(_server())).resolve()
@@ -135,6 +137,7 @@ def _unseal_if_registry_is_damaged(prefix: Path) -> None:
 
 
 def _leave(prefix: Path, keeper: subprocess.Popen[bytes], users: IO[bytes]) -> None:
+    assert sys.platform != "win32"
     import fcntl
 
     keeper.kill()

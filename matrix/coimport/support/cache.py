@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import shutil
+import stat
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -83,6 +84,11 @@ def remove(path: Path) -> None:
     with contextlib.suppress(OSError):
         path.unlink()
     shutil.rmtree(path, ignore_errors=True)
+    if os.name == "nt" and path.exists():  # Windows deletes no read-only file, and git's objects are such
+        for name in _files(str(path), set()):
+            with contextlib.suppress(OSError):
+                os.chmod(path / name, stat.S_IWRITE)
+        shutil.rmtree(path, ignore_errors=True)
 
 
 def _stamp(path: str) -> list[int] | None:

@@ -43,7 +43,8 @@ def replacing(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        if path.is_char_device() or path.is_fifo():  # /dev/stdout must be written to, not replaced
+        # /dev/stdout must be written to, not replaced, even where it leads to a file.
+        if path.parent.as_posix() in ("/dev", "/dev/fd") or path.is_char_device() or path.is_fifo():
             yield path
             return
         yield temporary
@@ -78,8 +79,11 @@ def local_path(location: str) -> Path:
     """The path in a `file:` URL. Anything else is taken to be a path already."""
     if not location.startswith("file:"):
         return Path(location)
-    path = unquote(urlsplit(location).path)
-    return Path(path.lstrip("/") if os.name == "nt" else path)
+    url = urlsplit(location)
+    path = unquote(url.path)
+    if os.name == "nt":
+        path = path.lstrip("/") if url.netloc in ("", "localhost") else f"//{url.netloc}{path}"
+    return Path(path)
 
 
 def file_sha256(path: Path) -> str:

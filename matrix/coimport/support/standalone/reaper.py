@@ -10,6 +10,8 @@ import os
 import signal
 import sys
 
+assert sys.platform != "win32"
+
 
 def main(mark: bytes) -> None:
     groups = set()
