@@ -7,8 +7,8 @@ import yaml
 from coimport.adopt.origin import requirement_for, source_in
 from coimport.config.load import load_project
 from coimport.errors import UsageError
-from helpers.adopters import commit_all, write_files
-from helpers.tools import coimport
+from helpers.adopters import commit_all
+from helpers.tools import coimport, write_files
 
 PYPROJECT = "# mine\n[project]\nname   = 'demo'  # aligned\nrequires-python = '>=3.12'"
 SOURCE = "git+https://example.com/team/coimport@v1"

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from coimport.model.targets import Platform, host_target
-from helpers.adopters import configured, write_files
-from helpers.tools import coimport
+from helpers.adopters import configured
+from helpers.tools import coimport, write_files
 from helpers.wheels import make_wheel
 
 FOREIGN = "linux" if host_target().platform is Platform.MACOS else "macos"

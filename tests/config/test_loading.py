@@ -3,8 +3,8 @@ import pytest
 from coimport.config.load import load_project
 from coimport.errors import UsageError
 from coimport.model.config import Config, Scope
-from helpers.adopters import configured, write_files
-from helpers.tools import coimport
+from helpers.adopters import configured
+from helpers.tools import coimport, write_files
 
 
 def test_an_empty_table_gives_the_defaults(tmp_path):

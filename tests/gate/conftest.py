@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from helpers.adopters import commit_all, host_table, write_files, write_light_peer, write_tiny_subject
-from helpers.tools import coimport
+from helpers.adopters import commit_all, host_table, write_light_peer, write_tiny_subject
+from helpers.tools import coimport, write_files
 from helpers.wheels import make_wheel
 
 CONTROL = """

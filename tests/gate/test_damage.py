@@ -9,8 +9,8 @@ import pytest
 from coimport.config.load import load_project
 from coimport.model.config import Policy, Waiver
 from coimport.pipeline.gate import run_gate
-from helpers.adopters import commit_all, write_files
-from helpers.tools import coimport
+from helpers.adopters import commit_all
+from helpers.tools import coimport, write_files
 from helpers.wheels import make_wheel
 
 CLASH = {

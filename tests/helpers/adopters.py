@@ -1,13 +1,12 @@
 """Small projects for the tests of config, planning, the gate and adoption."""
 
 import subprocess
-import sys
 import sysconfig
 from pathlib import Path
 
 from coimport.config.load import load_project
 from coimport.model.targets import host_target
-from helpers.tools import require, unavailable
+from helpers.tools import require, require_linux, write_files
 from helpers.wheels import make_wheel
 
 _MODULE = """
@@ -33,14 +32,6 @@ build-backend = "scikit_build_core.build"
 name = "tiny"
 version = "1.0"
 """
-
-
-def write_files(folder, files):
-    for name, text in files.items():
-        path = Path(folder, name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text.encode())
-    return Path(folder)
 
 
 def configured(folder, table="", before='[project]\nname = "demo"\nversion = "1"\n'):
@@ -77,9 +68,7 @@ def write_tiny_subject(folder, classifiers=()):
 
 def write_light_peer(folder):
     """The wheel of a native module, `light`, for the running Python."""
-    if sys.platform != "linux":
-        unavailable("the light peer is compiled for Linux only")
-    require("gcc")
+    require_linux("gcc")
     Path(folder).mkdir(parents=True, exist_ok=True)
     library = Path(folder, "light.so")
     compiler = ["gcc", "-shared", "-fPIC", f"-I{sysconfig.get_path('include')}", "-xc", "-", "-o", library]

@@ -1,8 +1,8 @@
 """Small projects to build."""
 
 import json
-import textwrap
-from pathlib import Path
+
+from helpers.tools import write_files
 
 PYBIND11 = "pybind11>=3.0,<3.1"
 BACKENDS = {
@@ -50,14 +50,6 @@ def light_helper(function, with_pybind11=True):
 
 def real_module(name, body, first=""):
     return f"#include <pybind11/pybind11.h>\nnamespace py = pybind11;\n{first}\nPYBIND11_MODULE({name}, m) {{{body}}}\n"
-
-
-def write_files(folder, files):
-    for name, text in files.items():
-        path = Path(folder, name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(textwrap.dedent(text), "utf-8")
-    return Path(folder)
 
 
 def make_project(folder, files, *, name="pkg", backend="scikit-build-core", requires=(PYBIND11,), more=""):

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,22 @@ def require(*programs):
     for program in programs:
         if not shutil.which(program):
             unavailable(f"{program} is not installed")
+
+
+def require_linux(*programs):
+    """Elsewhere `gcc` may well exist, and makes another kind of binary."""
+    if sys.platform != "linux":
+        unavailable("this needs a compiler for Linux")
+    require(*programs)
+
+
+def write_files(folder, files):
+    """Dedented, and with the line ends that the text has."""
+    for name, text in files.items():
+        path = Path(folder, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(textwrap.dedent(text).encode())
+    return Path(folder)
 
 
 def unavailable(reason):

@@ -9,8 +9,8 @@ from coimport.model.config import Config
 from coimport.model.targets import Platform, Toolchain
 from coimport.plan.cells import by_build, cells_of, plan_cells, select
 from coimport.plan.jobs import job_matrix
-from helpers.adopters import configured, write_files
-from helpers.tools import coimport
+from helpers.adopters import configured
+from helpers.tools import coimport, write_files
 
 LINUX = 'platforms = ["linux"]\npythons = ["3.10", "3.12", "3.13"]'
 

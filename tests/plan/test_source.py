@@ -5,7 +5,8 @@ from coimport.plan.source import identify_source, source_files
 from coimport.report.html import render_html
 from coimport.report.junit import render_junit
 from coimport.report.markdown import render_markdown
-from helpers.adopters import commit_all, git, write_files
+from helpers.adopters import commit_all, git
+from helpers.tools import write_files
 
 FILES = {"pyproject.toml": "[tool.coimport]\n", "src/é a.c": "int a;\nint b;\n", "build/rules.cmake": "# source\n"}
 PLAN = '{"schema": 1, "config_digest": "", "cells": []}'

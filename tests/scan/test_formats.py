@@ -11,7 +11,7 @@ from coimport.scan.formats.source import CHUNK
 from coimport.scan.inventory import read_library
 from coimport.scan.markers import find_markers
 from coimport.scan.type_names import type_names
-from helpers.tools import require
+from helpers.tools import require_linux
 from scan.lief_facts import liefs, ours
 from scan.toolbox import MINGW, ZIG, universal
 
@@ -35,7 +35,7 @@ def test_a_module_is_read_as_lief_reads_it(samples, platform, library):
     ("compiler", "name"), [("gcc", "libstdc++.so.6"), ("gcc", "libgomp.so.1"), (f"{MINGW}gcc", "libwinpthread-1.dll")]
 )
 def test_a_compilers_runtime_is_read_as_lief_reads_it(compiler, name):
-    require(compiler)
+    require_linux(compiler)
     path = Path(subprocess.check_output([compiler, f"-print-file-name={name}"], text=True).strip())
     assert len(ours(path)["exports"]) > 100
     assert ours(path) == liefs(path)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from coimport.scan.inventory import read_wheels
 from coimport.scan.rules import judge
-from helpers.tools import require
+from helpers.tools import require, require_linux
 from helpers.wheels import make_wheel
 
 MINGW = "x86_64-w64-mingw32-"
@@ -50,7 +50,7 @@ class Toolbox:
         return make_wheel(self.folder, name, members, tag=f"py3-none-{TAG[platform]}", **options)
 
     def run(self, *command):
-        require(command[0])
+        (require_linux if command[0] == "gcc" else require)(command[0])
         done = subprocess.run(command, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 

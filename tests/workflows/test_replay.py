@@ -12,7 +12,7 @@ from coimport.plan.source import source_files
 from coimport.support.files import file_sha256
 from helpers.adopters import commit_all, host_table, write_light_peer, write_tiny_subject
 from helpers.replay import Replay, make_image
-from helpers.tools import REPOSITORY, coimport, require
+from helpers.tools import REPOSITORY, coimport, require_linux
 
 PYPROJECT = (REPOSITORY / "pyproject.toml").read_text("utf-8")
 DEPENDENCIES = tomllib.loads(PYPROJECT)["project"]["dependencies"]
@@ -21,7 +21,7 @@ PUBLISHING = "github.event_name == 'release' && 'yes' || ''"
 
 @pytest.fixture(scope="module")
 def image(tmp_path_factory):
-    require("bash", "gcc", "clang")
+    require_linux("bash", "gcc", "clang")
     return make_image(tmp_path_factory.mktemp("image"), [*DEPENDENCIES, "build", "cibuildwheel", "nox"])
 
 
