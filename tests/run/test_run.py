@@ -2,12 +2,18 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
-from helpers.adopters import host_table, write_files, write_light_peer, write_tiny_subject
+from coimport.model.plans import Plan
+from coimport.model.results import Evidence
+from coimport.model.targets import Toolchain
+from coimport.pipeline.out_folder import OutFolder
+from coimport.plan.files import plan_digest, read_saved
+from helpers.adopters import host_table, write_light_peer, write_tiny_subject
 from helpers.native import package
-from helpers.tools import coimport
+from helpers.tools import coimport, write_files
 
 pytestmark = pytest.mark.xdist_group("run")
 SMOKE = 'exercises.tiny = "smoke.py"\n'
@@ -53,6 +59,20 @@ def test_a_fault_that_needs_the_exercise_takes_back_an_earlier_wheel(run, tmp_pa
     assert run().code == 0
     ran = run(files={"smoke.py": "import os, sys\nif 'light' in sys.modules: os.abort()"})
     assert (ran.code, ran.first["phase"], released(tmp_path)) == (1, "exercise", [])
+
+
+def test_another_toolchains_failed_cell_does_not_take_the_released_wheel(run, root, tmp_path):
+    assert run().code == 0
+    (saved,) = tmp_path.glob("evidence/*.json")
+    failed = json.loads(saved.read_text())
+    failed |= {"cell": failed["cell"].replace("gcc", "clang"), "verdict": "fail"}
+    saved.with_stem(failed["cell"]).write_text(json.dumps(failed))
+    plan, source = read_saved(Plan, tmp_path / "plan.json"), read_saved(Evidence, saved).source
+    other = replace(plan.cells[0], id=failed["cell"], build=replace(plan.cells[0].build, toolchain=Toolchain.CLANG))
+    plan = replace(plan, cells=(*plan.cells, other))
+    saved.write_text(json.dumps(json.loads(saved.read_text()) | {"plan_digest": plan_digest(plan)}))
+    OutFolder(tmp_path).begin(plan, source, [other])
+    assert (released(tmp_path), list(tmp_path.glob("evidence/*"))) == (["tiny"], [saved])
 
 
 def test_a_subject_without_an_exercise_is_warned_of(run):

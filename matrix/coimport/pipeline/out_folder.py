@@ -6,7 +6,7 @@ from pathlib import Path
 
 from coimport.errors import UnreadableError
 from coimport.gate.contents import wheel_folder
-from coimport.gate.folder import ARTIFACTS
+from coimport.gate.folder import ARTIFACTS, TEST_WHEELS, WHEELS
 from coimport.model.findings import Verdict
 from coimport.model.plans import Cell, Plan
 from coimport.model.results import Evidence, Result, Source
@@ -21,11 +21,12 @@ class OutFolder:
     def begin(self, plan: Plan, source: Source, cells: Collection[Cell]) -> None:
         """Keeps other cells' results from this plan and source, and removes what this run makes stale."""
         rerun, current = {cell.id for cell in cells}, (plan_digest(plan), source)
+        folders = {cell.id: wheel_folder(cell) for cell in plan.cells}
         (self.path / "report.html").unlink(missing_ok=True)
         for file, evidence in list(self._saved()):
             if evidence and evidence.cell not in rerun and (evidence.plan_digest, evidence.source) == current:
                 continue
-            for name in self._files_of(evidence, file.stem):
+            for name in self._files_of(evidence, folders.get(file.stem)):
                 name.unlink(missing_ok=True)
             file.unlink()
         write_json(self.path / "plan.json", plan)
@@ -58,10 +59,11 @@ class OutFolder:
                 evidence = read_saved(Evidence, file)
             yield file, evidence
 
-    def _files_of(self, evidence: Evidence | None, cell: str) -> list[Path]:
-        """Found by listing, so that a name in a damaged file can never lead outside the folder."""
+    def _files_of(self, evidence: Evidence | None, folder: str | None) -> list[Path]:
+        """Found by listing, so that a name in a damaged file can never lead outside the folder.
+
+        Another toolchain's wheel has the same name. Without `folder` the cell is of an older plan, and all is stale.
+        """
         names = {wheel.file for wheel in evidence.wheels} if evidence else set()
-        tested = [folder for folder in self.path.glob("test-wheels/*") if cell.startswith(folder.name)]
-        return [
-            file for folder in tested or [self.path / "wheels"] for file in folder.glob("*.whl") if file.name in names
-        ]
+        patterns = [folder] if folder else [WHEELS, f"{TEST_WHEELS}/*"]
+        return [file for each in patterns for file in self.path.glob(f"{each}/*.whl") if file.name in names]
