@@ -130,4 +130,4 @@ def test_symbols_read_the_same_from_msvc_and_from_gcc():
         "takes": ["a::T"],
         "knows": ["a::T"],
     }
-    assert read_facts(microsoft) == read_facts(itanium) == expected
+    assert read_facts(microsoft) == read_facts(itanium) == expected | {"translates": []}
