@@ -5,8 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from coimport.install.environments import provide_environment
+from coimport.install.interpreters import find_interpreter
+from coimport.model.targets import Platform
+from coimport.probe.test_command import run_test_command
 from helpers.native import PYTHON_H, TAGS, check, library, package
-from helpers.tools import coimport
+from helpers.tools import coimport, require
 from helpers.wheels import make_wheel
 
 
@@ -130,3 +134,11 @@ PyMODINIT_FUNC PyInit_alpha() {
 """
     module = library(tmp_path, "alpha", source, flags=PYTHON_H)
     assert check(make_wheel(tmp_path, "alpha", {"alpha.so": module}, tag=TAGS["linux"])).code == 0
+
+
+@pytest.mark.parametrize(("first", "fails"), [("print('a && b')", False), ("raise SystemExit(5)", True)])
+def test_wine_does_not_hide_a_failure_early_in_a_test_command(tmp_path, first, fails):
+    require("wine")
+    environment = provide_environment(find_interpreter(Platform.WINDOWS, None), [])
+    ended = run_test_command(f'python -c "{first}" && python -c "print(1 + 1)"', tmp_path, environment, [], 60)
+    assert (ended.code, ended.output.splitlines()) == ((1, []) if fails else (0, ["a && b", "2"]))

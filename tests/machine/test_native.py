@@ -8,6 +8,7 @@ import pytest
 
 from coimport.install import interpreters
 from coimport.model.targets import host_target
+from coimport.probe.test_command import run_test_command
 from helpers.native import package
 from helpers.tools import coimport
 from helpers.wheels import make_wheel
@@ -45,6 +46,13 @@ def test_a_metapackage_is_tested_by_what_it_brings(tmp_path):
 def test_an_item_that_went_untested_is_named(tmp_path, files, code):
     ran = coimport("check", package(tmp_path, "alpha"), make_wheel(tmp_path, "other", files))
     assert (ran.code, "other" in str([ran.result["incomplete"], ran.result["not_tried"]])) == (code, True), ran.text
+
+
+@pytest.mark.parametrize("codes", [(0, 0), (0, 5), (5, 0)])
+def test_every_line_of_a_test_command_counts(tmp_path, codes):
+    command = "".join(f'"{sys.executable}" -c "raise SystemExit({code})"\n' for code in codes)
+    environment = interpreters.inspect_environment(sys.executable)
+    assert (run_test_command(command, tmp_path, environment, [], 60).code != 0) == any(codes)
 
 
 def test_a_python_is_found_without_its_version_in_its_name(tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ _UNCONTROLLED = (
 
 @dataclass(frozen=True)
 class Launch:
-    """`command` is a shell line if it is a string. `folder` is the working folder."""
+    """`command` is shell lines if it is a string, and the first to fail ends it. `folder` is the working folder."""
 
     command: Sequence[str] | str
     variables: Mapping[str, str]

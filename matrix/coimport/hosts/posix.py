@@ -29,7 +29,7 @@ class PosixHost:
         variables = controlled(os.environ) | dict(launch.variables)
         variables["PATH"] = os.pathsep.join([str(self.environment.scripts), variables.get("PATH", os.defpath)])
         finished = run_process(
-            ["/bin/sh", "-c", launch.command] if isinstance(launch.command, str) else launch.command,
+            ["/bin/sh", "-ec", launch.command] if isinstance(launch.command, str) else launch.command,
             env=variables,
             cwd=launch.folder,
             timeout=launch.timeout,

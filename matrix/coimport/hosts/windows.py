@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,7 @@ from coimport.support.processes import Finished, run_process
 SUPERVISOR = Path(__file__).with_name("standalone") / "supervisor.py"
 SUPERVISOR_GRACE = 60.0
 
+_UNQUOTED_AND = re.compile(r'&&(?=(?:[^"]*"[^"]*")*[^"]*$)')
 _STATUS_NAMES = {
     0x80000003: "breakpoint",
     0xC0000005: "access violation",
@@ -43,7 +45,12 @@ def status_name(code: int) -> str:
 
 
 def _command_line(command: Sequence[str] | str) -> str:
-    return f'cmd.exe /d /s /c "{command}"' if isinstance(command, str) else subprocess.list2cmdline(command)
+    if not isinstance(command, str):
+        return subprocess.list2cmdline(command)
+    # cmd would stop at the first line's end, and Wine 8's goes on after a failure before `&&`.
+    parts = [part for line in command.splitlines() for part in _UNQUOTED_AND.split(line) if part.strip()]
+    line = "& (if errorlevel 1 exit 1) & (if not errorlevel 0 exit 1) & ".join(parts)
+    return f'cmd.exe /d /s /c "{line}"'
 
 
 class WindowsHost:
