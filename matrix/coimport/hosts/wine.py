@@ -4,7 +4,6 @@ import atexit
 import os
 import shutil
 import subprocess
-import sys
 import threading
 from pathlib import Path
 from typing import IO
@@ -13,6 +12,7 @@ from coimport.errors import IncompleteError, MissingToolError
 from coimport.model.targets import Platform, Target
 from coimport.support import cache, process_tree, progress
 from coimport.support.files import digest_of
+from coimport.support.locks import hold_shared, take_alone
 
 # Wine's own copies lack functions that numpy calls.
 _NATIVE = (
@@ -103,13 +103,9 @@ def _create(prefix: Path) -> None:
 
 
 def _start() -> Path:
-    assert sys.platform != "win32"
-    import fcntl
-
     server = Path(str(_server())).resolve()
     key = digest_of(server, server.stat().st_mtime_ns)[:16]
-    users = (cache.folder("wine") / f"{key}.users").open("ab")
-    fcntl.flock(users, fcntl.LOCK_SH)
+    users = hold_shared(cache.folder("wine") / f"{key}.users")
     _unseal_if_registry_is_damaged(cache.folder("wine") / key)
     prefix = cache.entry("wine", key, _create, volatile=_CHANGING)
     if _quietly(wine_command("cmd", "/c", "exit"), prefix):
@@ -137,14 +133,8 @@ def _unseal_if_registry_is_damaged(prefix: Path) -> None:
 
 
 def _leave(prefix: Path, keeper: subprocess.Popen[bytes], users: IO[bytes]) -> None:
-    assert sys.platform != "win32"
-    import fcntl
-
     keeper.kill()
     keeper.communicate()
     with users:
-        try:
-            fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return
-        _stop(prefix)
+        if take_alone(users):
+            _stop(prefix)

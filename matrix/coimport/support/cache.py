@@ -6,12 +6,11 @@ import json
 import os
 import shutil
 import stat
-import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO
 
 from coimport.support.files import write_text
+from coimport.support.locks import hold_shared
 
 SEAL = ".coimport-seal"
 PART_MARK = ".coimport-part"
@@ -30,7 +29,7 @@ def folder(kind: str) -> Path:
     """A part of the cache. While this process lives, the cache is not pruned."""
     path = root() / kind
     path.mkdir(parents=True, exist_ok=True)
-    _hold(path.parent)
+    _hold(path.parent / IN_USE)
     if not (path / PART_MARK).exists():
         (path / PART_MARK).touch()
     return path
@@ -105,11 +104,4 @@ def _files(top: str, skipped: set[str]) -> Iterator[str]:
         yield from (os.path.join(parent, name)[len(top) + 1 :] for name in files if name not in skipped)
 
 
-@functools.cache
-def _hold(cache: Path) -> IO[bytes]:
-    file = (cache / IN_USE).open("ab")
-    if sys.platform != "win32":  # Windows refuses to delete an open file, which is signal enough
-        import fcntl
-
-        fcntl.flock(file, fcntl.LOCK_SH)
-    return file
+_hold = functools.cache(hold_shared)

@@ -2,13 +2,13 @@
 
 import contextlib
 import os
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from coimport.errors import IncompleteError
 from coimport.support import cache
+from coimport.support.locks import take_alone
 
 
 def sizes() -> dict[str, int]:
@@ -49,15 +49,7 @@ def _size(top: Path, seen: set[int]) -> int:
 
 @contextlib.contextmanager
 def _alone() -> Iterator[None]:
-    lock = cache.root() / cache.IN_USE
-    with contextlib.ExitStack() as held:
-        try:
-            if sys.platform == "win32":
-                lock.unlink(missing_ok=True)
-            else:
-                import fcntl
-
-                fcntl.flock(held.enter_context(lock.open("ab")), fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except (BlockingIOError, PermissionError) as error:
-            raise IncompleteError("another coimport is using the cache", "Prune it once that has ended.") from error
+    with (cache.root() / cache.IN_USE).open("ab") as lock:
+        if not take_alone(lock):
+            raise IncompleteError("another coimport is using the cache", "Prune it once that has ended.")
         yield
