@@ -17,11 +17,11 @@ from coimport.report.html import render_html
 from coimport.report.junit import render_junit
 from coimport.report.layout import plain
 from coimport.report.markdown import render_markdown
-from coimport.report.terminal import finding_lines, result_lines
+from coimport.report.terminal import finding_lines, outcome_lines, overview_lines
 
 
 def render_terminal(result, width=120):
-    return plain(result_lines(result, width))
+    return plain(overview_lines(result, width) + outcome_lines(result, width))
 
 
 READABLE = [render_terminal, render_markdown, render_html]

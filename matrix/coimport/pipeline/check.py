@@ -18,11 +18,12 @@ from coimport.model.results import Result
 from coimport.model.scenarios import Ending, Scenario
 from coimport.peers.profiles import Profiles, load_profiles
 from coimport.pipeline import modules
-from coimport.pipeline.selection import Selection, named_in, shell_line, with_profiles
+from coimport.pipeline.selection import Selection, named_in, with_profiles
 from coimport.probe.prober import Prober
 from coimport.scan.inventory import read_environment, read_library
 from coimport.scan.links import linked_pairs
 from coimport.scan.rules import judge
+from coimport.support.shell import shell_line
 from coimport.trials.discovery import Discovered
 from coimport.trials.investigation import Brief, investigate
 from coimport.trials.lab import Lab

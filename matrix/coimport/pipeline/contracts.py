@@ -14,12 +14,12 @@ from coimport.peers.contracts import Outcome, checking_scenario, listing_scenari
 from coimport.peers.models import provide_models
 from coimport.peers.profile import ModelSet
 from coimport.peers.profiles import Duty, Profiles
-from coimport.pipeline.selection import shell_line
 from coimport.probe.prober import Prober
 from coimport.report.tables import grouped
 from coimport.report.wording import count, some
 from coimport.support.parallel import parallel_map
 from coimport.support.progress import announce
+from coimport.support.shell import shell_line
 
 _WHOLE = "every part"
 _PARTS_WITH_OWN_ROWS = 4

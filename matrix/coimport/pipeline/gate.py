@@ -11,10 +11,10 @@ from coimport.model.findings import Finding, Gap
 from coimport.model.plans import Plan
 from coimport.model.results import NotRun, Result
 from coimport.pipeline.report import merge_cells
-from coimport.pipeline.selection import shell_line
 from coimport.plan.files import read_saved
 from coimport.plan.source import identify_source, uncommitted_files
 from coimport.plan.staleness import stale_reasons
+from coimport.support.shell import shell_line
 
 
 def run_gate(directory: Path, project: Project, *, publishable: bool = False) -> Result:

@@ -17,13 +17,13 @@ from coimport.pipeline.out_folder import OutFolder
 from coimport.pipeline.plan import lock_plan
 from coimport.pipeline.report import merge_cells
 from coimport.pipeline.runnable import choose_cells, obstacle_for
-from coimport.pipeline.selection import shell_line
 from coimport.pipeline.variants import Wheels, subjects_of
 from coimport.pipeline.workbench import Setting
 from coimport.plan.cells import by_build, select
 from coimport.plan.files import plan_digest, read_plan
 from coimport.plan.source import identify_source
 from coimport.support.files import file_sha256
+from coimport.support.shell import shell_line
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,8 @@ def run_matrix(project: Project, options: RunOptions) -> Result:
 def _setting(project: Project, options: RunOptions) -> Setting:
     config = project.config
     words = ["coimport", "run", *(["--builder", options.builder] if options.builder else [])]
+    if project.file and project.root.resolve() != Path.cwd().resolve():
+        words += ["--config", str(project.file)]
     if not options.isolate:
         project = replace(project, config=replace(config, isolation=Isolation(Scope.NONE)))
         words.append("--no-isolate")

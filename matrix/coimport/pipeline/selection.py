@@ -1,6 +1,5 @@
 """What `check` and `scan` are pointed at."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from coimport.model.binaries import Distribution, Inventory
 from coimport.model.environments import Environment
 from coimport.model.findings import Finding
 from coimport.model.targets import Platform, Target, host_target
+from coimport.support.shell import shell_line
 
 if TYPE_CHECKING:
     from coimport.peers.profiles import Profiles
@@ -96,9 +96,3 @@ def named_in(lines: Sequence[str], inventory: Inventory, profiles: "Profiles") -
             raise UsageError(f"{name} is not installed there", "Install it first, or leave --env out.")
         found += [name] if name in installed else behind
     return [installed[name] for name in dict.fromkeys(found)]
-
-
-def shell_line(words: Sequence[str]) -> str:
-    if host_target().platform is Platform.WINDOWS:
-        return " ".join(f'"{word}"' if shlex.quote(word.replace("\\", "/")).startswith("'") else word for word in words)
-    return shlex.join(words)

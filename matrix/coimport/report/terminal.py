@@ -13,10 +13,6 @@ from coimport.report.wording import Tone
 _FATES = {Fate.DONE: ("ok      ", "green"), Fate.DIED: ("DIED >  ", "bold red"), Fate.UNREACHED: ("-       ", "dim")}
 
 
-def result_lines(result: Result, width: int) -> list[Line]:
-    return overview_lines(result, width) + outcome_lines(result, width)
-
-
 def overview_lines(result: Result, width: int) -> list[Line]:
     lines: list[Line] = []
     for table in tables.overview(result):
