@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -75,7 +76,8 @@ def _interrupt_once(*_: object) -> None:
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            # GitHub reads a log as UTF-8, and on Windows a pipe gets the ANSI code page.
+            stream.reconfigure(encoding="utf-8" if "GITHUB_ACTIONS" in os.environ else None, errors="backslashreplace")
     for number in _STOP_SIGNALS:
         signal.signal(number, _interrupt_once)
     try:
