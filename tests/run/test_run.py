@@ -12,7 +12,7 @@ from coimport.model.targets import Toolchain
 from coimport.pipeline.out_folder import OutFolder
 from coimport.plan.files import plan_digest, read_saved
 from helpers.adopters import host_table, write_light_peer, write_tiny_subject
-from helpers.native import package
+from helpers.native import library, package
 from helpers.tools import coimport, write_files
 
 pytestmark = pytest.mark.xdist_group("run")
@@ -30,13 +30,14 @@ def root(tmp_path_factory):
 
 @pytest.fixture
 def run(root, tmp_path):
-    def run(table=SMOKE, *arguments, files=None, peer=None):
+    def run(table=SMOKE, *arguments, files=None, peer=None, endings=(), env=None):
         settings = host_table(root, peer or next(root.glob("peers/light*.whl")))
+        settings = settings.replace("endings = []", f"endings = {list(endings)}")
         smoke = (root / "subject" / "smoke.py").read_text()
         write_files(
             root, {"coimport.toml": f'subjects = ["subject"]\n{settings}{table}', "smoke.py": smoke, **(files or {})}
         )
-        return coimport("run", "--out", tmp_path, *arguments, cwd=root)
+        return coimport("run", "--out", tmp_path, *arguments, cwd=root, env=env)
 
     return run
 
@@ -89,6 +90,24 @@ def test_a_peers_own_fault_at_exit_does_not_block(run, root, tmp_path):
     ran = run(peer=package(root / "peers", "dying", "import atexit; atexit.register(os.abort)"))
     assert (ran.code, "crash-at-exit" in ran.rules, released(tmp_path)) == (0, True, ["tiny"]), ran.text
     assert coimport("gate", tmp_path, cwd=root).code == 0
+
+
+def test_a_peers_fault_in_one_ending_does_not_hide_the_subjects(run, root):
+    peer = package(root / "peers", "hooked", "sys.excepthook = lambda *error: os.abort()")
+    smoke = "import atexit, os, sys\natexit.register(lambda: hasattr(sys, 'last_value') and os.abort())"
+    ran = run(SMOKE, files={"smoke.py": smoke}, peer=peer, endings=["uncaught"])
+    found = {finding["severity"]: finding["order"] for finding in ran.result["findings"] if finding["phase"]}
+    assert (ran.code, found) == (1, {"error": ["tiny"], "warning": ["hooked"]})
+
+
+def test_a_library_that_the_project_asks_to_close_must_survive_it(run, root, tmp_path):
+    libraries = [library(tmp_path, "core", ""), library(tmp_path, "plugin", "static struct S { ~S() { abort(); } } s;")]
+    ran = run(
+        SMOKE + 'unload = ["plugin"]',
+        peer=package(root / "peers", "host", "", libraries),
+        env={"COIMPORT_NO_RECORDER": "1"},
+    )
+    assert (ran.code, ran.first["culprits"][0]["file"]) == (1, "host/plugin.so")
 
 
 def test_a_peer_that_cannot_be_imported_is_incomplete(run, root, tmp_path):

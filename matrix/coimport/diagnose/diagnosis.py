@@ -7,6 +7,7 @@ from coimport.diagnose.case import Case, Cause, passed
 from coimport.diagnose.causes import CLASHES, MECHANISMS
 from coimport.diagnose.frames import culprit_for_module, culprits_of, name
 from coimport.model.findings import Finding, Observation, Severity
+from coimport.model.libraries import file_name
 from coimport.model.scenarios import Attempt, Ending, Phase, Scenario, Status
 
 UNEXPLAINED = "unexplained-clash"
@@ -86,7 +87,7 @@ def _unknown(case: Case) -> Cause:
 
 
 def _subject(case: Case) -> str:
-    return case.attempt.module if case.attempt.module and not case.scenario.unload else case.scenario.order[-1]
+    return file_name(case.scenario.unload or "") or case.attempt.module or case.scenario.order[-1]
 
 
 def _tried_fix(case: Case) -> str:

@@ -37,6 +37,10 @@ def culprits_at(paths: Iterable[str | None], inventory: Inventory) -> tuple[Culp
 
 def culprit_for_module(module: str, attempt: Attempt, inventory: Inventory) -> Culprit:
     """The module's own binary, or else one that its package loaded, or else its source file."""
+    if "/" in module:  # a library that was being loaded or closed by its path
+        return culprit_at(
+            next((each.path for each in inventory.binaries if module.endswith(each.path)), module), inventory
+        )
     natives = [binary for binary in inventory.binaries if binary.module]
     if exact := next((binary for binary in natives if binary.module == module), None):
         return exact.culprit

@@ -65,7 +65,7 @@ def units_of(
 
 
 def without_metapackages(named: Sequence[Distribution], inventory: Inventory, profiles: Profiles) -> list[Distribution]:
-    """One that holds no code stands for the distributions that it brings in."""
+    """One that holds no code stands for what it brings in. A wrapper brings those that fill its own package."""
     installed = {each.name: each for each in inventory.distributions}
     native = {binary.distribution for binary in inventory.binaries}
     found, seen = [], set()
@@ -75,14 +75,22 @@ def without_metapackages(named: Sequence[Distribution], inventory: Inventory, pr
             return
         seen.add(each.name)
         has_code = each.name in native or any(path.endswith(".py") for path in each.files)
-        behind = [] if has_code or profiles.modules_of(each.name) else [n for n in each.requires if n in installed]
-        found.extend([] if behind else [each])
-        for name in behind:
-            visit(installed[name])
+        behind = [] if profiles.modules_of(each.name) else [installed[n] for n in each.requires if n in installed]
+        found.extend([each] if has_code or not behind else [])
+        for other in behind:
+            if not has_code or (each.name not in native and _packages_of(each) & _packages_of(other)):
+                visit(other)
 
     for each in named:
         visit(each)
     return found
+
+
+def _packages_of(distribution: Distribution) -> set[str]:
+    return {path.partition("/")[0] for path in distribution.files if path.endswith(".py") and "/" in path} - {
+        "bin",
+        "..",
+    }
 
 
 def left_out(named: Sequence[Distribution], units: Sequence[Unit], inventory: Inventory) -> tuple[list[Gap], list[str]]:

@@ -42,6 +42,10 @@ def investigate(lab: Lab, brief: Brief) -> Conclusion:
     return _Investigation(lab, brief).conclude()
 
 
+def _is_extra(scenario: Scenario) -> bool:
+    return bool(scenario.unload) or scenario.ending not in (Ending.ALIVE, Ending.ABRUPT)
+
+
 class _Investigation:
     def __init__(self, lab: Lab, brief: Brief) -> None:
         self.lab, self.brief = lab, brief
@@ -130,21 +134,28 @@ class _Investigation:
                     fresh.append(rest)
             failures = [trial for trial in self.run(fresh) if trial.failed]
             for trial in failures:
-                if self.without_known_faults(trial.scenario) == trial.scenario and not self.mirrors_known(trial):
+                is_new = self.without_known_faults(trial.scenario) == trial.scenario
+                if is_new and not self.mirrors_known(trial):
                     self.explain(trial)
-            scenarios = [trial.scenario for trial in failures if len(trial.scenario.order) > 3]
+            scenarios = [
+                trial.scenario for trial in failures if self.without_known_faults(trial.scenario) != trial.scenario
+            ]
             if not scenarios:
                 return
 
     def without_known_faults(self, scenario: Scenario) -> Scenario | None:
-        """None if too little is left to be worth a process."""
+        """None if what is left has been run already, as a baseline or a pair."""
+        shortest = 1 if _is_extra(scenario) else 3
         for known in self.explained:
             applies = known.ending in (Ending.ALIVE, scenario.ending) and known.unload in (None, scenario.unload)
-            if applies and len(known.order) > 1 and contains(scenario.order, known.order):
-                self.not_tried.append(f"Longer orders that hold `{describe(known)}` were left out, since that fails.")
+            if applies and (len(known.order) > 1 or _is_extra(known)) and contains(scenario.order, known.order):
+                if scenario.order != known.order:
+                    self.not_tried.append(
+                        f"Longer orders that hold `{describe(known)}` were left out, since that fails."
+                    )
                 owner = next(unit for unit in self.brief.units if known.order[-1] in unit.modules)
                 rest = [module for module in scenario.order if module not in owner.modules]
-                if len(rest) < 3:
+                if len(rest) < shortest or known.unload:
                     return None
                 scenario = replace(self.lab.scenario(rest, scenario.ending), unload=scenario.unload)
         return scenario
@@ -174,13 +185,14 @@ class _Investigation:
     def explain(self, trial: Trial) -> None:
         case = narrow(trial, self.lab, self.brief.units, self.brief.inventory)
         self.explained.append(case.scenario)
-        self.add(diagnose(case, self.brief.reproduce(case.scenario)))
+        self.add(diagnose(case, self.brief.reproduce(case.scenario)), asked_for=bool(case.scenario.unload))
 
-    def add(self, finding: Finding) -> None:
-        """What peers do among themselves is not the subject's fault."""
+    def add(self, finding: Finding, *, asked_for: bool = False) -> None:
+        """What peers do among themselves is not the subject's fault, unless the project asked for that very test."""
         peers = {module for unit in self.brief.units if unit.is_peer for module in unit.modules}
         own = {unit.distribution for unit in self.brief.units if not unit.is_peer}
-        if peers.issuperset(finding.order or ()) and not any(each.distribution in own for each in finding.culprits):
+        blames_own = asked_for or any(each.distribution in own for each in finding.culprits)
+        if peers.issuperset(finding.order or ()) and not blames_own:
             finding = replace(finding, severity=Severity.WARNING, message=f"among the peers, {finding.message}")
         self.findings.append(finding)
 
