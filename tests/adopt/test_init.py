@@ -1,5 +1,4 @@
 import json
-import tomllib
 
 import pytest
 import yaml
@@ -7,6 +6,7 @@ import yaml
 from coimport.adopt.origin import requirement_for, source_in
 from coimport.config.load import load_project
 from coimport.errors import UsageError
+from coimport.plan.cells import plan_cells
 from helpers.adopters import commit_all
 from helpers.tools import coimport, write_files
 
@@ -36,7 +36,7 @@ def test_init_only_appends_and_does_so_once(tmp_path, encoding, newline):
     after = snapshot(tmp_path)
     assert all(after[path].startswith(data) and after[path] != data for path, data in before.items())
     assert "\n" not in after[tmp_path / "pyproject.toml"].decode(encoding).replace(newline, "")
-    assert load_project(tmp_path).config.pythons == ("3.12", "3.13", "3.14")
+    assert {cell.python for cell in plan_cells(load_project(tmp_path))} == {"3.12", "3.13", "3.14"}
     assert requirement_in(tmp_path) == f"coimport[nox,cibuildwheel] @ {SOURCE}"
     assert "Nothing was changed" in init(tmp_path, "--source", "git+https://example.com/other").text
     assert snapshot(tmp_path) == after
@@ -53,7 +53,7 @@ def test_a_local_copy_leaves_a_gap_that_source_fills(tmp_path):
 @pytest.mark.parametrize("files", [{"setup.py": ""}, {"pyproject.toml": "tool = { ruff = {} }\n"}])
 def test_a_project_that_cannot_take_the_table_gets_its_own_file(tmp_path, files):
     init(write_files(tmp_path, files))
-    assert "pythons" in tomllib.loads((tmp_path / "coimport.toml").read_text())
+    assert load_project(tmp_path).file == tmp_path / "coimport.toml"
     assert {path.name for path in tmp_path.glob("*.*")} == {*files, "coimport.toml", "noxfile.py", ".github"}
 
 

@@ -41,8 +41,8 @@ def _config(root: Path) -> Edit:
     if is_configured(root):
         return Edit(own if own.exists() else pyproject, "has a config already")
     settings = (
-        f"pythons = {json.dumps(default_pythons([read_subject(root)]))}\n"
-        f"platforms = {json.dumps(Config.platforms)}\n"
+        f"# pythons = {json.dumps(default_pythons([read_subject(root)]))}\n"
+        f"# platforms = {json.dumps(Config.platforms)}\n"
         f"# peers = {json.dumps(Config.peers)}\n"
         "# An exercise is a few lines that make a module do native work, such as throwing an exception.\n"
         '# exercises."package._module" = "tests/smoke.py"\n'
