@@ -134,8 +134,7 @@ class _Investigation:
                     fresh.append(rest)
             failures = [trial for trial in self.run(fresh) if trial.failed]
             for trial in failures:
-                is_new = self.without_known_faults(trial.scenario) == trial.scenario
-                if is_new and not self.mirrors_known(trial):
+                if self.without_known_faults(trial.scenario) == trial.scenario:
                     self.explain(trial)
             scenarios = [
                 trial.scenario for trial in failures if self.without_known_faults(trial.scenario) != trial.scenario
@@ -160,15 +159,6 @@ class _Investigation:
                 scenario = replace(self.lab.scenario(rest, scenario.ending), unload=scenario.unload)
         return scenario
 
-    def mirrors_known(self, trial: Trial) -> bool:
-        """The reverse of an explained order, failing in the same way, is the same fault."""
-        mirror = next((each for each in self.explained if each.order == trial.scenario.order[::-1]), None)
-        is_same = mirror is not None and self.lab.trials[mirror].attempt.status is trial.attempt.status
-        if is_same and len(trial.scenario.order) > 1:
-            self.explained.append(trial.scenario)
-            return True
-        return False
-
     def run(self, scenarios: Sequence[Scenario]) -> list[Trial]:
         trials = self.lab.run(scenarios, self.brief.repeat)
         for trial in trials:
@@ -185,6 +175,8 @@ class _Investigation:
     def explain(self, trial: Trial) -> None:
         case = narrow(trial, self.lab, self.brief.units, self.brief.inventory)
         self.explained.append(case.scenario)
+        if case.reverse and case.reverse.status is case.attempt.status:  # the same fault, from the other side
+            self.explained.append(replace(case.scenario, order=case.scenario.order[::-1]))
         self.add(diagnose(case, self.brief.reproduce(case.scenario)), asked_for=bool(case.scenario.unload))
 
     def add(self, finding: Finding, *, asked_for: bool = False) -> None:

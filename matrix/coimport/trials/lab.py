@@ -18,6 +18,7 @@ class Trial:
     attempt: Attempt
     runs: int = 0
     failures: int = 0
+    incidental: bool = False  # only a step on the way to a smaller order
 
     @property
     def passed(self) -> bool:
@@ -72,6 +73,8 @@ class Lab:
         for scenario, result in zip(due, parallel_map(attempt, due), strict=True):
             if result:
                 self.trials.setdefault(scenario, Trial(scenario, result)).add(result)
+        for scenario in scenarios:
+            self.trials[scenario].incidental = False
         return [self.trials[scenario] for scenario in scenarios]
 
     def usual_seconds(self, scenario: Scenario) -> float:
@@ -96,7 +99,8 @@ class Lab:
                 trial.attempt.timeline,
             )
             for scenario, trial in list(self.trials.items())[since:]
-            if scenario.preloaded and not (scenario.traced or scenario.separated or trial.attempt.skipped)
+            if scenario.preloaded
+            and not (scenario.traced or scenario.separated or trial.attempt.skipped or trial.incidental)
         )
 
     def _deadline(self, scenario: Scenario) -> float:

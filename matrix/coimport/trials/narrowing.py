@@ -29,7 +29,11 @@ def narrow(failure: Trial, lab: Lab, units: Sequence[Unit], inventory: Inventory
         return failure.scenario if made.order == failure.scenario.order else made
 
     def still_fails(order: tuple[str, ...]) -> bool:
-        return _alike(lab.run([variant(order)], runs, timeout)[0].attempt, failure.attempt)
+        known = lab.trials.get(variant(order))
+        is_incidental = known is None or known.incidental
+        (trial,) = lab.run([variant(order)], runs, timeout)
+        trial.incidental = is_incidental
+        return _alike(trial.attempt, failure.attempt)
 
     scenario = variant(_smallest(failure, units, still_fails))
     (trial,) = lab.run([scenario], _CONFIRMING_RUNS, timeout)
