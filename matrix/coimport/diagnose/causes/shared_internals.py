@@ -18,6 +18,7 @@ def explain(case: Case) -> Cause | None:
     undecided = case.separated is None or case.separated.status is Status.EXCEPTION
     if not passed(case.separated) and not (undecided and second.path in on_stack):
         return None
+    first, second = sorted((first, second), key=lambda binary: not _has_checked_containers(binary))
     return Cause(
         "shared-internals",
         f"{pair(first, second)} share pybind11's internals, and {_disagreement(first, second)}",
@@ -30,7 +31,13 @@ def explain(case: Case) -> Cause | None:
     )
 
 
+def _has_checked_containers(binary: Binary) -> bool:
+    return any("11__gnu_debug" in names for names in binary.symbols.imports.values())
+
+
 def _disagreement(first: Binary, second: Binary) -> str:
+    if _has_checked_containers(first) and not _has_checked_containers(second):
+        return f"{first.name} is built with _GLIBCXX_DEBUG, which changes their layout"
     if first.cxx_runtime and second.cxx_runtime and first.cxx_runtime != second.cxx_runtime:
         return f"use different C++ runtimes: {first.cxx_runtime} and {second.cxx_runtime}"
     return "do not agree on what is in them"
