@@ -64,7 +64,7 @@ def run_cell(cell: Cell, wheels: Wheels, setting: Setting, blank: Evidence) -> E
     except IncompleteError as error:
         gathered.gaps.append(Gap.of(error))
     for built in subjects:
-        gathered.findings += [*built.findings, *_advice(built, cell, gathered)]
+        gathered.findings += [*built.findings, *_advice(built, cell, setting, gathered)]
     findings = ranked(apply_waivers(gathered.findings, config.waivers))
     return replace(
         blank,
@@ -91,7 +91,7 @@ def run_cell(cell: Cell, wheels: Wheels, setting: Setting, blank: Evidence) -> E
 def _scan(subjects: Sequence[Built], cell: Cell, setting: Setting, gathered: _Gathered) -> None:
     site = provide_site(cell.target, installable(cell.peers, setting.project.root))
     inventory = merged([*(each.inventory for each in subjects), read_environment([site], cell.target.platform)])
-    gathered.findings += _hazards(inventory, subjects, cell)
+    gathered.findings += _hazards(inventory, subjects, setting.rerun(cell))
     gathered.gaps += inventory.unreadable
     gathered.not_tried.append(f"This machine cannot run {cell.target.platform}, so no scenario and no control ran.")
 
@@ -118,7 +118,7 @@ def _probe(subjects: Sequence[Built], cell: Cell, setting: Setting, gathered: _G
         if config.test_command or any(bench.lab.scenario(unit.modules).exercises for unit in units):
             gathered.exercised.add(name)
     gathered.depth = bench.environment.interpreter.depth
-    gathered.findings += join_hazards(merge_causes(seen), _hazards(bench.inventory, subjects, cell))
+    gathered.findings += join_hazards(merge_causes(seen), _hazards(bench.inventory, subjects, setting.rerun(cell)))
     findings, gaps = run_own_tests(subjects, [module for unit in peers for module in unit.modules], cell, setting)
     gathered.findings += findings
     gathered.gaps += gaps
@@ -139,12 +139,12 @@ def _hold_to_contracts(bench: Workbench, gathered: _Gathered) -> None:
     gathered.gaps += gaps
 
 
-def _hazards(inventory: Inventory, subjects: Sequence[Built], cell: Cell) -> list[Finding]:
+def _hazards(inventory: Inventory, subjects: Sequence[Built], reproduce: str) -> list[Finding]:
     """Those that a subject has a part in. Its build has already judged its own ids."""
     own = {each.distribution for each in subjects}
     told = {finding.rule for each in subjects for finding in each.findings}
     involved = [each for each in judge(inventory) if any(culprit.distribution in own for culprit in each.culprits)]
-    return [replace(each, reproduce=f"coimport run --cell {cell.id}") for each in involved if each.rule not in told]
+    return [replace(each, reproduce=reproduce) for each in involved if each.rule not in told]
 
 
 def _nothing_to_import(own: dict[str, list[Unit]], cell: Cell, bench: Workbench) -> list[Gap]:
@@ -169,7 +169,7 @@ def _require_exercised_modules(units: Sequence[Unit], cell: Cell, setting: Setti
         raise UsageError(f"`exercises` names {', '.join(unknown)}, which no subject or peer has in {cell.id}", hint)
 
 
-def _advice(built: Built, cell: Cell, gathered: _Gathered) -> list[Finding]:
+def _advice(built: Built, cell: Cell, setting: Setting, gathered: _Gathered) -> list[Finding]:
     found = []
     if gathered.depth in (Depth.NATIVE, Depth.WINE) and built.distribution not in gathered.exercised:
         module = next(iter(built.modules), built.distribution)
@@ -179,7 +179,7 @@ def _advice(built: Built, cell: Cell, gathered: _Gathered) -> list[Finding]:
                 Severity.WARNING,
                 f"{built.distribution} has no exercise, so it was tested by imports only",
                 (Culprit(built.distribution, built.wheel.name),),
-                reproduce=f"coimport run --cell {cell.id}",
+                reproduce=setting.rerun(cell),
                 mechanism="Many clashes show only when a module does native work, and above all when it throws.",
                 maintainers=f'add `"{module}" = "tests/smoke.py"` to [tool.coimport.exercises]',
             )

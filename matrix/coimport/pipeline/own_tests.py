@@ -37,7 +37,7 @@ def run_own_tests(
         tuple(Culprit(each.distribution, each.wheel.name) for each in subjects),
         (*peers, *(module for each in subjects for module in each.modules)),
         Phase.EXERCISE,
-        reproduce=f"{setting.command} --cell {cell.id}",
+        reproduce=setting.rerun(cell),
         maintainers="mend the tests, and list what they need in `test-requires`"
         if alone
         else "make the failing call an exercise, and the run will look for the cause",

@@ -30,7 +30,10 @@ class Setting:
     project: Project
     profiles: Profiles
     exercises: Mapping[str, Exercise]
-    command: str  # runs it again, once a cell is added
+    command: str
+
+    def rerun(self, cell: Cell) -> str:
+        return f"{self.command} --cell {cell.id}"
 
 
 def install_beside_peers(wheels: Sequence[Built], cell: Cell, project: Project, *more: str) -> Environment:
@@ -73,7 +76,7 @@ class Workbench:
         brief = Brief(
             tuple(units),
             self.inventory,
-            lambda _: f"{self.setting.command} --cell {self.cell.id}",
+            lambda _: self.setting.rerun(self.cell),
             linked_pairs(self.inventory) if len(units) > EXHAUSTIVE_UP_TO else (),
             self.setting.project.config.repeat,
             tuple(endings),
