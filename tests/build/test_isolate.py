@@ -8,7 +8,7 @@ from coimport.build.permanent import Define, cmake_block, meson_lines, setuptool
 from coimport.errors import UsageError
 from coimport_buildcfg.tags import module_tag
 from helpers.projects import cmake_project, ids_of, light_helper, light_module
-from helpers.tools import coimport, require
+from helpers.tools import coimport
 
 HELPER = """
 add_library(helper STATIC helper.cpp)
@@ -18,7 +18,6 @@ target_link_libraries(_a PRIVATE helper)
 
 
 def test_the_applied_lines_isolate_a_build_that_coimport_leaves_alone(tmp_path, build):
-    require("g++")
     files = {"helper.cpp": light_helper("helper")}
     project = cmake_project(tmp_path, {"_a": light_module("_a", ["helper"])}, cmake=HELPER, files=files)
     before = (project / "CMakeLists.txt").read_text()

@@ -18,7 +18,7 @@ from coimport.peers.profiles import load_profiles
 from coimport.pipeline.contracts import run_contracts
 from coimport.probe.prober import Prober
 from coimport.scan.inventory import read_environment
-from helpers.tools import coimport, require
+from helpers.tools import coimport, require_linux
 from helpers.wheels import make_wheel
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the control is compiled for Linux")
@@ -35,7 +35,7 @@ CONTRACTS = {
 
 @pytest.fixture(scope="module")
 def toys(tmp_path_factory):
-    require("gcc")
+    require_linux("gcc")
     folder, environments = tmp_path_factory.mktemp("toy"), {}
     for variant, flags in (("broken", ["-DBROKEN"]), ("fixed", [])):
         library, include = folder / f"{variant}.so", sysconfig.get_path("include")
