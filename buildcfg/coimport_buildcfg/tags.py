@@ -17,7 +17,7 @@ def module_tag(distribution: str, module: str) -> str:
 
 def group_tag(distribution: str, modules: Iterable[str]) -> str:
     members = sorted(set(modules))
-    return _tag("module" if len(members) == 1 else "group", distribution, members)
+    return module_tag(distribution, members[0]) if len(members) == 1 else _tag("group", distribution, members)
 
 
 def wheel_tag(distribution: str) -> str:

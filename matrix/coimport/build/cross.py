@@ -9,9 +9,9 @@ from pathlib import Path
 
 from coimport.build.compilers import Compilers
 from coimport.errors import MissingToolError
-from coimport.install.conda import conda_python
 from coimport.model.targets import Platform, Target
 from coimport.support import cache
+from coimport.support.conda import conda_python
 from coimport_buildcfg.for_setuptools import CROSS_VARIABLE
 
 _OLDEST_MACOS = "11.0"

@@ -8,9 +8,9 @@ from coimport.build import msvc
 from coimport.build.compilers import Compilers, find_compilers, program_stamp, version_of
 from coimport.build.cross import cross_variables, find_zig, zig_compilers
 from coimport.errors import MissingToolError
-from coimport.install.conda import EXTRA_HINT
 from coimport.install.interpreters import cannot_run
 from coimport.model.targets import Build, Platform, Toolchain, host_target
+from coimport.support.conda import EXTRA_HINT
 
 TOOLCHAINS_FOR = {
     Platform.LINUX: (Toolchain.GCC, Toolchain.CLANG),

@@ -11,6 +11,7 @@ from typing import IO
 from coimport.errors import IncompleteError, MissingToolError
 from coimport.model.targets import Platform, Target
 from coimport.support import cache, process_tree, progress
+from coimport.support.conda import install_conda_packages
 from coimport.support.files import digest_of
 from coimport.support.locks import hold_shared, take_alone
 
@@ -85,8 +86,6 @@ def _stop(prefix: Path) -> None:
 
 
 def _create(prefix: Path) -> None:
-    from coimport.install.conda import install_conda_packages
-
     progress.announce("making a Wine prefix")
     runtime = prefix / "runtime"
     install_conda_packages(["vc14_runtime", "vcomp14"], Target(Platform.WINDOWS, "x86_64", "3"), runtime)

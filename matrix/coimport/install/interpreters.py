@@ -12,10 +12,10 @@ from pathlib import Path
 
 from coimport.errors import IncompleteError, MissingToolError, UsageError
 from coimport.hosts import wine
-from coimport.install.conda import EXTRA_HINT, conda_python
 from coimport.install.uv import run_uv
 from coimport.model.environments import Environment, Interpreter
 from coimport.model.targets import DEFAULT_ARCH, Depth, Platform, Target, host_target, normal_arch
+from coimport.support.conda import EXTRA_HINT, conda_python
 from coimport.support.processes import run_process
 
 OLDEST = (3, 8)
