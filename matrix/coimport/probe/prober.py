@@ -20,6 +20,7 @@ from coimport.probe.bindings import read_bindings
 from coimport.probe.events import read_log
 from coimport.probe.outcome import judge_process
 from coimport.support import cache
+from coimport.support.parallel import cores
 
 _PROBE = Path(__file__).with_name("standalone") / "probe.py"
 _RECORDERS = Path(__file__).with_name("recorder")
@@ -32,6 +33,8 @@ class Prober:
     def __init__(self, environment: Environment, timeout: float = 60.0, preload: Sequence[Path] = ()) -> None:
         self.environment, self.timeout, self.preload = environment, timeout, tuple(preload)
         self.host = host_for(environment)
+        # A process under Wine spends much of its time waiting for Wine's server.
+        self.jobs = cores() + (2 if environment.interpreter.depth is Depth.WINE else 0)
         self._sites = [f"{form.as_posix()}/" for site in environment.site_dirs for form in (site, site.resolve())]
         self._sites_in_text = re.compile("|".join(rf"{re.escape(site)}[^\s:]*" for site in self._sites) or "$^")
         self._bytecode = cache.folder("bytecode")  # so that the environment itself is never written to

@@ -70,7 +70,7 @@ class Lab:
                 hung.add(scenario)
             return result
 
-        for scenario, result in zip(due, parallel_map(attempt, due), strict=True):
+        for scenario, result in zip(due, parallel_map(attempt, due, self.prober.jobs), strict=True):
             if result:
                 self.trials.setdefault(scenario, Trial(scenario, result)).add(result)
         for scenario in scenarios:
