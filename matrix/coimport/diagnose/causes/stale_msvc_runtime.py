@@ -1,6 +1,8 @@
 from coimport.diagnose.case import Case, Cause
 from coimport.diagnose.frames import faulting_stack, libraries_on
-from coimport.model.scenarios import Sign
+from coimport.diagnose.swaps import lacking_after_swap, swaps_in
+from coimport.model.libraries import file_name
+from coimport.model.scenarios import Sign, Status
 
 
 def explain(case: Case) -> Cause | None:
@@ -15,7 +17,11 @@ def explain(case: Case) -> Cause | None:
         if not newer:
             continue
         victim = min(newer, key=lambda each: [*involved, each.path].index(each.path))
-        lacks = case.attempt.sign is Sign.MISSING_EXPORT and name in case.attempt.detail.lower()
+        # A missing export stops the load before any code runs, so then only the DLL that lacks it is to blame.
+        if lacking := _dlls_that_lack_exports(case):
+            proven = name in lacking
+        else:
+            proven = faulted_in == runtime.path or case.attempt.extension == victim.path
         return Cause(
             "stale-msvc-runtime",
             f"{runtime.distribution} loads its own {runtime.name} {_short(version)}, which is too old for "
@@ -25,9 +31,19 @@ def explain(case: Case) -> Cause | None:
             "least as new as the newest compiler that uses it.",
             f"upgrade {runtime.distribution}, or remove its {runtime.name} so that the system's is used",
             "do not ship the runtime under its own name (delvewheel gives a bundled copy a unique one)",
-            proven=lacks or faulted_in == runtime.path or case.attempt.extension == victim.path,
+            proven=proven,
         )
     return None
+
+
+def _dlls_that_lack_exports(case: Case) -> set[str]:
+    """Wine names the DLL. Windows does not, so there the export tables tell."""
+    if case.attempt.sign is Sign.MISSING_EXPORT:
+        return {case.attempt.detail.partition(" lacks ")[0].lower()}
+    if case.attempt.status is not Status.EXCEPTION:
+        return set()
+    swaps = swaps_in(case)
+    return {file_name(handed).lower() for module, own, handed in swaps if lacking_after_swap(case, module, own, handed)}
 
 
 def _short(version: tuple[int, ...]) -> str:
