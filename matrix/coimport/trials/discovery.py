@@ -1,5 +1,6 @@
 """Finds the modules to import for distributions, by trying what their files offer."""
 
+import textwrap
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -97,7 +98,7 @@ def _passed_over(offer: Candidates, skipped: dict[str, str]) -> Finding:
     return Finding(
         "module-passed-over",
         Severity.WARNING,
-        f"{module}{more} cannot be imported here, and went untested: {error[:200]}",
+        f"{module}{more} cannot be imported here, and went untested: {textwrap.shorten(error, 200)}",
         tuple(binary.culprit for binary in offer.natives if binary.module in skipped),
         (module,),
         Phase.IMPORT,
