@@ -140,5 +140,7 @@ PyMODINIT_FUNC PyInit_alpha() {
 def test_wine_does_not_hide_a_failure_early_in_a_test_command(tmp_path, first, fails):
     require("wine")
     environment = provide_environment(find_interpreter(Platform.WINDOWS, None), [])
-    ended = run_test_command(f'python -c "{first}" && python -c "print(1 + 1)"', tmp_path, environment, [], 60)
+    command = f'python -c "{first}" && python -c "print(1 + 1)"'
+    ended, met_peers = run_test_command(command, tmp_path, environment, [], 60)
+    assert met_peers
     assert (ended.code, ended.output.splitlines()) == ((1, []) if fails else (0, ["a && b", "2"]))

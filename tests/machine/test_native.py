@@ -52,7 +52,7 @@ def test_an_item_that_went_untested_is_named(tmp_path, files, code):
 def test_every_line_of_a_test_command_counts(tmp_path, codes):
     command = "".join(f'"{sys.executable}" -c "raise SystemExit({code})"\n' for code in codes)
     environment = interpreters.inspect_environment(sys.executable)
-    assert (run_test_command(command, tmp_path, environment, [], 60).code != 0) == any(codes)
+    assert (run_test_command(command, tmp_path, environment, [], 60)[0].code != 0) == any(codes)
 
 
 def test_a_python_is_found_without_its_version_in_its_name(tmp_path, monkeypatch):

@@ -126,6 +126,11 @@ def test_the_projects_tests_run_with_the_peers_imported_first(run, path):
     assert (ran.code, "imports-only" in ran.rules) == (0, False), ran.text
 
 
+def test_tests_that_never_meet_the_peers_are_no_exercise(run):
+    ran = run('test-command = "python -I {project}/own.py"', files={"own.py": "import tiny"})
+    assert (ran.code, "imports-only" in ran.rules, "passed without the peers" in ran.text) == (0, True, True)
+
+
 def test_tests_that_fail_only_beside_the_peers_say_so(run, tmp_path):
     own = "import atexit, os, sys\nif 'light' in sys.modules: atexit.register(os.abort)"
     ran = run('test-command = "python {project}/own.py"', files={"own.py": own})

@@ -115,13 +115,16 @@ def _probe(subjects: Sequence[Built], cell: Cell, setting: Setting, gathered: _G
         gathered.not_tried += conclusion.not_tried
         gathered.gpu |= conclusion.gpu
         gathered.scenarios += bench.lab.records(name, since=known)
-        if config.test_command or any(bench.lab.scenario(unit.modules).exercises for unit in units):
+        if any(bench.lab.scenario(unit.modules).exercises for unit in units):
             gathered.exercised.add(name)
     gathered.depth = bench.environment.interpreter.depth
     gathered.findings += join_hazards(merge_causes(seen), _hazards(bench.inventory, subjects, setting.rerun(cell)))
-    findings, gaps = run_own_tests(subjects, [module for unit in peers for module in unit.modules], cell, setting)
-    gathered.findings += findings
-    gathered.gaps += gaps
+    tests = run_own_tests(subjects, [module for unit in peers for module in unit.modules], cell, setting)
+    gathered.findings += tests.findings
+    gathered.gaps += tests.gaps
+    gathered.not_tried += tests.not_tried
+    if tests.exercised:
+        gathered.exercised.update(own)
     if config.contracts:
         _hold_to_contracts(bench, gathered)
 

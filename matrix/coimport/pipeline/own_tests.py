@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from coimport.hosts.base import Exit
 from coimport.model.findings import Culprit, Finding, Gap, Observation, Severity
@@ -13,22 +14,32 @@ from coimport.probe.test_command import run_test_command
 from coimport.support import progress
 
 
-def run_own_tests(
-    subjects: Sequence[Built], peers: Sequence[str], cell: Cell, setting: Setting
-) -> tuple[list[Finding], list[Gap]]:
+@dataclass(frozen=True)
+class OwnTests:
+    exercised: bool = False
+    findings: tuple[Finding, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    not_tried: tuple[str, ...] = ()
+
+
+def run_own_tests(subjects: Sequence[Built], peers: Sequence[str], cell: Cell, setting: Setting) -> OwnTests:
     project = setting.project
     config, command = project.config, project.config.test_command
     if not command:
-        return [], []
+        return OwnTests()
     progress.announce(f"{cell.id}: {command}")
     implied = ["pytest"] if re.search(r"(^|\s)pytest(\s|$)", command) else []
     environment = install_beside_peers(subjects, cell, project, *config.test_requires, *implied)
-    beside = run_test_command(command, project.root, environment, peers, config.test_timeout)
+    beside, met_peers = run_test_command(command, project.root, environment, peers, config.test_timeout)
     if not (fault := _fault(beside)):
-        return [], []
+        if met_peers or not peers:
+            return OwnTests(exercised=True)
+        why = "it started no Python, or only one with -I, -E, -S or its own PYTHONPATH"
+        return OwnTests(not_tried=(f"`test-command` passed without the peers, so it is no exercise: {why}.",))
     if beside.gap:
-        return [], [Gap(f"test-command: {beside.gap}", "Run it on Windows, or with a newer Wine.", beside.output)]
-    alone = _fault(run_test_command(command, project.root, environment, (), config.test_timeout)) if peers else fault
+        hint = "Run it on Windows, or with a newer Wine."
+        return OwnTests(gaps=(Gap(f"test-command: {beside.gap}", hint, beside.output),))
+    alone = _fault(run_test_command(command, project.root, environment, (), config.test_timeout)[0]) if peers else fault
     when = "with or without the peers" if alone else f"only when {' and '.join(peers)} are imported first"
     finding = Finding(
         "test-command-failed",
@@ -44,7 +55,7 @@ def run_own_tests(
         observations=(Observation(True, command, fault), Observation(bool(alone), "without the peers", alone)),
         output=beside.output,
     )
-    return [finding], []
+    return OwnTests(exercised=True, findings=(finding,))
 
 
 def _fault(exit: Exit) -> str:

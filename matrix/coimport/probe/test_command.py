@@ -16,6 +16,7 @@ _IMPORT_FIRST = """\
 try:
     for module in {modules!a}:
         __import__(module)
+    open({mark!a}, 'w').close()
 except BaseException:
     import os, traceback
     traceback.print_exc()
@@ -25,21 +26,24 @@ except BaseException:
 
 def run_test_command(
     command: str, project: Path, environment: Environment, peers: Sequence[str], timeout: float
-) -> Exit:
-    """It runs in an empty folder, so that it imports the installed wheel and not the sources."""
+) -> tuple[Exit, bool]:
+    """How it ended, and whether any Python that it started imported the peers.
+
+    It runs in an empty folder, so that it imports the installed wheel and not the sources.
+    """
     host = host_for(environment)
     with tempfile.TemporaryDirectory(prefix="coimport-", ignore_cleanup_errors=True) as scratch:
-        hook, folder = Path(scratch, "hook"), Path(scratch, "tests")
+        hook, folder, mark = Path(scratch, "hook"), Path(scratch, "tests"), Path(scratch, "imported")
         hook.mkdir()
         folder.mkdir()
-        (hook / "sitecustomize.py").write_text(_IMPORT_FIRST.format(modules=list(peers)), "ascii")
+        (hook / "sitecustomize.py").write_text(_IMPORT_FIRST.format(modules=list(peers), mark=host.path(mark)), "ascii")
         variables = {
             "PYTHONPATH": host.path(hook),
             "PYTHONPYCACHEPREFIX": host.path(cache.folder("bytecode")),
             "COIMPORT_PROJECT": host.path(project).replace("\\", "/"),
         }
         line = with_project(command, environment.interpreter.target.platform)
-        return host.run(Launch(line, variables, folder, timeout))
+        return host.run(Launch(line, variables, folder, timeout)), mark.exists()
 
 
 def with_project(command: str, platform: Platform) -> str:
