@@ -51,6 +51,19 @@ def test_a_gap_in_wine_is_incomplete(tmp_path):
     assert "Wine does not implement" in ran.text
 
 
+ASKS_FOR_A_CLASS = """
+base, name, text = ctypes.CDLL("combase"), ctypes.c_void_p(), "Windows.Absent.Device"
+base.WindowsCreateString(text, len(text), ctypes.byref(name))
+base.RoGetActivationFactory(name, bytes(16), ctypes.byref(ctypes.c_void_p()))
+"""
+
+
+@pytest.mark.parametrize(("then", "code"), [("", 0), ("os._exit(9)", 3), ("os._exit(-0x3FFFFFFB)", 1)])
+def test_a_class_that_wine_lacks_excuses_an_exit_but_no_access_violation(tmp_path, then, code):
+    ran = check(package(tmp_path, "alpha", ASKS_FOR_A_CLASS + then), platform="windows")
+    assert (ran.code, "Windows.Absent.Device" in ran.text) == (code, code == 3)
+
+
 RUDE = """
 sys.stdin.read()
 os.write(1, b"\\xff\\xfe not UTF-8 \\x00")

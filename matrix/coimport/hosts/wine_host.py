@@ -10,13 +10,15 @@ from coimport.hosts.windows import SUPERVISOR, WindowsHost
 from coimport.support.processes import Finished, run_process
 
 _LOGGED = re.compile(
-    rb"(?:No implementation for |:heap:|unimplemented function |:import_dll Library )[^\n]*",
+    rb"(?:No implementation for |:heap:|unimplemented function |:import_dll Library |:RoGetActivationFactory )[^\n]*",
 )
 _WINE_LINE = re.compile(r"(?:[0-9a-f]{4}:)?(?:warn|err|fixme):\w+:|wine: Unhandled")
 _MISSING_EXPORT = re.compile(r'No implementation for (.+?\.(?:dll|pyd))\.(\S+) imported from L?"(.*)"', re.IGNORECASE)
 _BAD_FREE = re.compile(r":heap:(?:unsafe_block_from_ptr|validate_used_block|validate_large_block|RtlFreeHeap).*")
 _UNIMPLEMENTED = re.compile(r"unimplemented function (\S+?\.dll)\.([^\s,]+)", re.IGNORECASE)
 _NOT_FOUND = re.compile(r":import_dll Library (\S+) .*not found")
+_NO_CLASS = re.compile(r':RoGetActivationFactory Failed to find library for L"(Windows\.[\w.]+)"')
+_ACCESS_VIOLATION = 0xC0000005
 # Parts of Windows that some versions of Wine do not have.
 _WINDOWS_ONLY = re.compile(
     r"(api-ms-|ext-ms-|windows\.|(bcryptprimitives|dxcore|directml|icu|icuuc|icuin|coremessaging|"
@@ -39,7 +41,7 @@ class WineHost(WindowsHost):
         return run_process([*command, self.path(request)], env=variables, timeout=timeout, watch=_LOGGED)
 
     def run(self, launch: Launch) -> Exit:
-        variables = {**launch.variables, "WINEDEBUG": "-all,err+module,warn+module,err+heap,warn+heap"}
+        variables = {**launch.variables, "WINEDEBUG": "-all,err+module,warn+module,err+heap,warn+heap,err+combase"}
         command = launch.command
         if command[0] == self.path(self.environment.python):  # what the launcher would do, without its process
             variables["__PYVENV_LAUNCHER__"] = command[0]
@@ -52,12 +54,15 @@ class WineHost(WindowsHost):
             if not _is_part_of_windows(library)
         ]
         own_output = [line for line in finished.output.splitlines() if not _WINE_LINE.match(line)]
+        bad_frees = tuple(_BAD_FREE.findall(logged))
+        # Many libraries ask for a class and do without it, so that cannot excuse a fault of another kind.
+        has_other_cause = missing or bad_frees or exit.code == _ACCESS_VIOLATION
         return replace(
             exit,
             output=replace(finished, output="\n".join(own_output)).tail(),
             missing_exports=tuple(dict.fromkeys(missing)),
-            bad_frees=tuple(_BAD_FREE.findall(logged)),
-            gap=_gap(logged),
+            bad_frees=bad_frees,
+            gap=_gap(logged) or ("" if has_other_cause else _missing_class(logged)),
         )
 
 
@@ -74,3 +79,7 @@ def _gap(logged: str) -> str:
         if _is_part_of_windows(library):
             return f"Wine does not implement {symbol} in {library}"
     return next((f"Wine has no {name}" for name in _NOT_FOUND.findall(logged) if _WINDOWS_ONLY.match(name)), "")
+
+
+def _missing_class(logged: str) -> str:
+    return next((f"Wine has no Windows Runtime class {name}" for name in _NO_CLASS.findall(logged)), "")

@@ -33,7 +33,7 @@ def judge_process(
         log.place.phase = Phase.UNLOAD
     attempt, place = _ending(log, exit, scenario, shorten)
     if exit.gap and attempt.status.is_fault:
-        attempt = Attempt(Status.HOST_GAP, detail=exit.gap)
+        attempt = Attempt(Status.HOST_GAP, phase=place.phase, module=place.module, detail=exit.gap)
     if attempt.status.is_fault:
         attempt = replace(attempt, phase=place.phase, module=place.module, extension=place.extension)
     return replace(

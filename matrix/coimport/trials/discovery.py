@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from coimport.model.binaries import Distribution, Inventory
 from coimport.model.findings import Finding, Severity
-from coimport.model.scenarios import Attempt, Phase, Scenario
+from coimport.model.scenarios import Attempt, Phase, Scenario, Status
 from coimport.trials.candidates import Candidates, candidates_of
 from coimport.trials.lab import Lab, Trial
 from coimport.trials.orders import Unit
@@ -41,7 +41,7 @@ def discover(
             separate[name] = lazy
         wanted[name] = (base, () if name in separate else lazy)
     seconds = _try(lab, {name: modules for name, modules in wanted.items() if modules[1]})
-    seconds = {name: _past_private_crashes(lab, trial, offers[name]) for name, trial in seconds.items()}
+    seconds = {name: _past_fatal_extras(lab, trial, offers[name]) for name, trial in seconds.items()}
     for name, (base, _) in wanted.items():
         modules = _imported(seconds[name]) if name in seconds else base
         if name in seconds and (skipped := seconds[name].attempt.skipped):
@@ -65,12 +65,13 @@ def _try(lab: Lab, wanted: dict[str, tuple[tuple[str, ...], tuple[str, ...]]]) -
     return dict(zip(scenarios, lab.run(list(scenarios.values())), strict=True))
 
 
-def _past_private_crashes(lab: Lab, trial: Trial, offer: Candidates) -> Trial:
-    """A large package can hold a private module that only its own code knows when to load."""
+def _past_fatal_extras(lab: Lab, trial: Trial, offer: Candidates) -> Trial:
+    """A large package can hold a private module that only its own code knows when to load, or one Wine cannot."""
     crashed: dict[str, str] = {}
-    while trial.failed and trial.attempt.phase is Phase.IMPORT and len(offer.natives) > _FEW > len(crashed):
+    while not trial.passed and trial.attempt.phase is Phase.IMPORT and len(offer.natives) > _FEW > len(crashed):
         module, scenario = trial.attempt.module or "", trial.scenario
-        if module not in scenario.optional or not module.rpartition(".")[2].startswith("_"):
+        is_excused = trial.attempt.status is Status.HOST_GAP or module.rpartition(".")[2].startswith("_")
+        if module not in scenario.optional or not is_excused:
             break
         crashed[module] = trial.attempt.detail
         del lab.trials[scenario]  # it is told as a warning, and is no scenario of the result
