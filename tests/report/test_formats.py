@@ -103,6 +103,12 @@ def test_the_order_grid_tells_failed_passed_covered_and_untried_apart():
     assert not re.search(r"<script|<link|src=|url\(|@import|href=\"[^#]", html)
 
 
+def test_a_long_order_names_every_package():
+    order = (*(f"large.part{number}" for number in range(30)), "small")
+    result = Result("check", scenarios=(ScenarioRecord(order, Ending.ALIVE, Status.PASS, 1, 0),))
+    assert "large (30 modules), small" in render_terminal(result)
+
+
 def test_junit_is_green_only_for_a_pass(clash, evidence):
     def totals(result):
         root = ElementTree.fromstring(render_junit(result))

@@ -90,7 +90,7 @@ def orders_table(scenarios: Sequence[ScenarioRecord]) -> Table:
     rows = []
     for record in records if is_short else others[:_FAILING_ORDERS]:
         name = f"{record.order[0]} alone" if len(record.order) == 1 and not record.unload else None
-        name = name or (some(record.order) if len(record.order) > 6 else wording.scenario_name(record))
+        name = name or (wording.long_order(record.order) if len(record.order) > 6 else wording.scenario_name(record))
         brief = replace(record, detail=record.detail.partition(": ")[0]) if record.status.is_fault else record
         rows.append(Row(wording.scenario_tone(record), (str(record.status), name, wording.scenario_outcome(brief))))
     if not is_short and others[_FAILING_ORDERS:]:

@@ -1,5 +1,6 @@
 """The phrases that every format shares."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
@@ -109,6 +110,12 @@ def peer_words(peer: Peer) -> str:
 
 def scenario_name(record: ScenarioRecord) -> str:
     return ", ".join(record.order) + (f", then unload {record.unload}" if record.unload else "")
+
+
+def long_order(order: Iterable[str]) -> str:
+    """Each package once, so that a large one does not crowd out the rest."""
+    packages = Counter(module.partition(".")[0] for module in order)
+    return some(name if modules == 1 else f"{name} ({modules} modules)" for name, modules in packages.items())
 
 
 def scenario_tone(record: ScenarioRecord) -> Tone:
