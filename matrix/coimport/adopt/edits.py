@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from coimport.support.files import write_bytes
+from coimport.support.files import rewrite
 
 _WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
@@ -36,10 +36,5 @@ def appended(path: Path, addition: str, blank_lines: int) -> bytes:
 
 
 def apply(edit: Edit) -> None:
-    if edit.content is None:
-        return
-    real = edit.path.resolve()
-    mode = real.stat().st_mode if real.exists() else None
-    write_bytes(real, edit.content)
-    if mode is not None:
-        real.chmod(mode)
+    if edit.content is not None:
+        rewrite(edit.path, edit.content)

@@ -4,8 +4,6 @@ import dataclasses
 import functools
 import json
 import os
-import shutil
-import stat
 from pathlib import Path
 
 from coimport.build.builder import Builder, Job
@@ -44,7 +42,7 @@ def provide_wheel(builder: Builder, job: Job, request: Request, sources: Sources
             write_json(entry / _TAGS, output.tags)
             os.replace(output.wheel, entry / output.wheel.name)
         finally:
-            _remove(work)
+            cache.remove(work)
 
     key = digest_of(
         type(builder).__name__,
@@ -68,10 +66,3 @@ def _own_code() -> str:
     files = [path for path in sorted(PACKAGE.rglob("*")) if path.suffix in (".py", ".cmake")]
     files += [Path(__file__).with_name(f"{name}.py") for name in _SHAPING_MODULES]
     return digest_of([file_sha256(path) for path in files])
-
-
-def _remove(work: Path) -> None:
-    if os.name == "nt":  # which deletes no read-only file, and git's objects are such
-        for file in work.glob("b/**/.git/objects/**/*"):
-            file.chmod(stat.S_IWRITE)
-    shutil.rmtree(work, ignore_errors=True)

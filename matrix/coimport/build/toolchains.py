@@ -9,14 +9,9 @@ from coimport.build.compilers import Compilers, find_compilers, program_stamp, v
 from coimport.build.cross import cross_variables, find_zig, zig_compilers
 from coimport.errors import MissingToolError
 from coimport.install.interpreters import cannot_run
-from coimport.model.targets import Build, Platform, Toolchain, host_target
+from coimport.model.targets import TOOLCHAINS_FOR, Build, Platform, Toolchain, host_target
 from coimport.support.conda import EXTRA_HINT
 
-TOOLCHAINS_FOR = {
-    Platform.LINUX: (Toolchain.GCC, Toolchain.CLANG),
-    Platform.WINDOWS: (Toolchain.MSVC, Toolchain.MINGW),
-    Platform.MACOS: (Toolchain.CLANG, Toolchain.ZIG),
-}
 # CPython's pyconfig.h defines MS_WIN64 only for MSVC before 3.12. No Windows has MinGW's runtime, so it is linked in.
 _MINGW_FLAGS = "-DMS_WIN64= -static -Wl,--exclude-libs,libgcc_eh.a"
 

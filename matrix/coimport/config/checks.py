@@ -13,15 +13,10 @@ from coimport.config.parse import suggestion
 from coimport.config.peers import is_wheel_path, peer_name
 from coimport.config.subjects import OLDEST_MINOR, read_subject
 from coimport.model.config import Config, Isolation
-from coimport.model.targets import Platform, Toolchain, normal_arch
+from coimport.model.targets import TOOLCHAINS_FOR, normal_arch
 
 # Room for the Pythons that come out during this release's life, while "3.99" or "3.111" is a slip.
 _MINORS = range(OLDEST_MINOR, 20)
-_TOOLCHAINS = {
-    Platform.LINUX: (Toolchain.GCC, Toolchain.CLANG),
-    Platform.WINDOWS: (Toolchain.MSVC, Toolchain.MINGW),
-    Platform.MACOS: (Toolchain.CLANG, Toolchain.ZIG),
-}
 
 
 @dataclass(frozen=True)
@@ -77,7 +72,7 @@ def _targets(config: Config) -> Iterator[str]:
         known = ("x86_64", normal_arch(platform, "arm64"))
         yield from _unknown(f"archs.{platform}", "architecture", (normal_arch(platform, a) for a in archs), known)
     for platform, toolchains in config.toolchains.items():
-        fitting = _TOOLCHAINS[platform]
+        fitting = TOOLCHAINS_FOR[platform]
         for toolchain in toolchains:
             if toolchain not in fitting:
                 yield f"toolchains.{platform}: {toolchain} does not build for {platform}. Use {' or '.join(fitting)}."
@@ -128,7 +123,7 @@ def _controls(config: Config, known: KnownNames) -> Iterator[str]:
         yield from _unknown(f"controls.{control.name}", "rule", [control.rule], known.rules)
     yield from dict.fromkeys(
         problem
-        for platform, toolchains in _TOOLCHAINS.items()
+        for platform, toolchains in TOOLCHAINS_FOR.items()
         for toolchain in toolchains
         for problem in _repeated("controls", (c.name for c in config.controls if c.applies_to(platform, toolchain)))
     )

@@ -9,6 +9,7 @@ from coimport.diagnose.frames import culprit_for_module, culprits_of, name
 from coimport.model.findings import Finding, Observation, Severity
 from coimport.model.libraries import file_name
 from coimport.model.scenarios import Attempt, Ending, Phase, Scenario, Status
+from coimport.report.wording import count
 
 UNEXPLAINED = "unexplained-clash"
 
@@ -100,7 +101,7 @@ def _tried_fix(case: Case) -> str:
 
 def _observations(case: Case) -> Iterator[Observation]:
     scenario = case.scenario
-    rate = f"{case.failures} of {case.runs} run{'s' if case.runs > 1 else ''}"
+    rate = f"{case.failures} of {count(case.runs, 'run')}"
     yield Observation(True, describe(scenario), case.attempt.detail, rate)
     if case.reverse:
         yield _tried(describe(replace(scenario, order=scenario.order[::-1])), case.reverse)

@@ -1,7 +1,7 @@
 """Which binaries in a failed process shared pybind11's internals."""
 
 from coimport.diagnose.case import Case
-from coimport.model.binaries import Binary
+from coimport.model.binaries import Binary, short_id
 
 OWN_COMPILER_TYPE = (
     "give the module its own PYBIND11_COMPILER_TYPE (`coimport build` does; `coimport isolate` says how)"
@@ -17,8 +17,7 @@ def sharers(case: Case, binary: Binary) -> list[Binary]:
 
 
 def common_id(first: Binary, second: Binary) -> str:
-    shared = next((each for each in first.pybind11_ids if each in second.pybind11_ids), "")
-    return shared.removeprefix("__pybind11_internals_").removesuffix("__")
+    return short_id(next((each for each in first.pybind11_ids if each in second.pybind11_ids), ""))
 
 
 def pair(first: Binary, second: Binary) -> str:

@@ -26,13 +26,14 @@ def file_objections(evidence: Evidence, cell: Cell, files: Mapping[str, str], su
     for wheel in evidence.wheels:
         if not _fits(wheel.file, cell):
             yield inconsistent(f"The evidence names {wheel.file}, which is no wheel for {cell.target}.")
-    for path, tested in named_files(evidence, cell).items():
+    named = named_files(evidence, cell)
+    for path, tested in named.items():
         if path not in files:
             yield Gap(f"{path} is missing", "Copy it from the run that tested it, or run the cell again.")
         elif not tested or files[path] != tested:
             message = f"{path} has changed since it was tested: its SHA-256 is {files[path][:12]}, not {tested[:12]}."
             yield wrong("changed-wheel", message, "run the cell again, and leave the file as it comes out", path)
-    for path in sorted(files.keys() - named_files(evidence, cell).keys()):
+    for path in sorted(files.keys() - named.keys()):
         if path.startswith(f"{ARTIFACTS}/") and evidence.artifacts:
             yield _untested(path)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from coimport.gate.objections import Objection, wrong
 from coimport.model.results import Evidence, Source
+from coimport.report.wording import some
 
 
 def origin_objections(
@@ -27,5 +28,4 @@ def _source_difference(tested: Source, here: Source, edited: tuple[str, ...]) ->
         return f"The evidence is from a source outside git, and this is commit {here.commit[:12]}."
     if tested.dirty and not here.dirty:
         return "The evidence is from a source with uncommitted changes, which this checkout does not have."
-    listed = ", ".join(edited[:5]) + (f" and {len(edited) - 5} more" if len(edited) > 5 else "")
-    return "The source has changed since it was tested." + (f" Uncommitted here: {listed}." if edited else "")
+    return "The source has changed since it was tested." + (f" Uncommitted here: {some(edited, 5)}." if edited else "")

@@ -68,3 +68,7 @@ class Inventory:
     distributions: tuple[Distribution, ...] = ()
     binaries: tuple[Binary, ...] = ()
     unreadable: tuple[Gap, ...] = ()
+
+
+def short_id(pybind11_id: str) -> str:
+    return pybind11_id.removeprefix("__pybind11_internals_").removesuffix("__")

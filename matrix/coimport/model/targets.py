@@ -30,6 +30,11 @@ class Depth(StrEnum):
     NATIVE = "native"
 
 
+TOOLCHAINS_FOR = {
+    Platform.LINUX: (Toolchain.GCC, Toolchain.CLANG),
+    Platform.WINDOWS: (Toolchain.MSVC, Toolchain.MINGW),
+    Platform.MACOS: (Toolchain.CLANG, Toolchain.ZIG),
+}
 RELEASE_TOOLCHAIN = {Platform.LINUX: Toolchain.GCC, Platform.WINDOWS: Toolchain.MSVC, Platform.MACOS: Toolchain.CLANG}
 DEFAULT_ARCH = {Platform.LINUX: "x86_64", Platform.WINDOWS: "x86_64", Platform.MACOS: "arm64"}
 

@@ -5,15 +5,9 @@ from dataclasses import dataclass
 from coimport.install.interpreters import cannot_run, target_for
 from coimport.model.config import Project
 from coimport.model.plans import Cell
-from coimport.model.targets import Build, Platform, Target, Toolchain, host_target
+from coimport.model.targets import TOOLCHAINS_FOR, Build, Platform, Target, host_target
 from coimport.pipeline.runnable import is_scanned_only, needs, obstacle_for
 from coimport.plan.cells import plan_cells
-
-_TOOLCHAINS = {
-    Platform.LINUX: (Toolchain.GCC, Toolchain.CLANG),
-    Platform.WINDOWS: (Toolchain.MSVC, Toolchain.MINGW),
-    Platform.MACOS: (Toolchain.CLANG, Toolchain.ZIG),
-}
 
 
 @dataclass(frozen=True)
@@ -26,7 +20,7 @@ class Ability:
 def examine(project: Project, builder: str) -> list[Ability]:
     """Without a config, it looks at each usual toolchain on the running Python."""
     targets = [target_for(platform, None) for platform in Platform]
-    usual = [Build(target, toolchain) for target in targets for toolchain in _TOOLCHAINS[target.platform]]
+    usual = [Build(target, toolchain) for target in targets for toolchain in TOOLCHAINS_FOR[target.platform]]
     cells = plan_cells(project) if project.file else [Cell(build.id, build, build.target.python) for build in usual]
     return [*(_cell(cell, builder) for cell in cells), *map(_checking, targets)]
 

@@ -1,6 +1,5 @@
 """`coimport isolate`: makes the isolation part of a project's own build."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from coimport.build.traces import binding_modules
 from coimport.config.documents import dig, read_toml
 from coimport.errors import UsageError
 from coimport.pipeline.build import Built
-from coimport.support.files import replacing
+from coimport.support.files import rewrite
 
 
 @dataclass(frozen=True)
@@ -41,10 +40,7 @@ def apply_lines(lines: Lines) -> bool:
     """Whether the file had to change."""
     if lines.file.name != "CMakeLists.txt":
         raise UsageError(f"--apply cannot edit {lines.file.name}", "Run without --apply, and add the lines by hand.")
-    file = lines.file.resolve()
-    before = file.read_bytes()
+    before = lines.file.read_bytes()
     if (after := with_block(before, lines.text)) != before:
-        with replacing(file) as temporary:
-            temporary.write_bytes(after)
-            shutil.copymode(file, temporary)
+        rewrite(lines.file, after)
     return after != before

@@ -9,16 +9,16 @@ from pathlib import Path
 from coimport.build.compilers import toolchain_in_variables
 from coimport.build.msvc import FOLDER_VARIABLE
 from coimport.build.sdist import unpack_sdist
-from coimport.build.toolchains import TOOLCHAINS_FOR
 from coimport.config.load import load_project
 from coimport.config.subjects import read_subject
 from coimport.errors import UsageError
 from coimport.install.interpreters import find_interpreter, target_for
 from coimport.model.config import Config, Isolation, Scope
 from coimport.model.findings import ranked
-from coimport.model.results import BinaryRecord, Result, WheelRecord
-from coimport.model.targets import RELEASE_TOOLCHAIN, Build, Depth, Platform, Toolchain, host_target
+from coimport.model.results import Result, WheelRecord
+from coimport.model.targets import RELEASE_TOOLCHAIN, TOOLCHAINS_FOR, Build, Depth, Platform, Toolchain, host_target
 from coimport.pipeline.build import Built, build_subject, unmatched_isolation
+from coimport.pipeline.scan import binary_records
 from coimport.support.files import copy_file, file_sha256
 from coimport.support.parallel import parallel_map
 
@@ -38,13 +38,12 @@ class Choices:
 def build_wheels(location: Path, out: Path, choices: Choices) -> Result:
     """`location` is a project's folder or its sdist. No wheel is left unless all pass."""
     subjects = build_project(location, choices)
-    binaries = (binary for built in subjects.values() for binary in built.inventory.binaries)
     result = Result(
         "build",
         findings=ranked(finding for built in subjects.values() for finding in built.findings),
         depth=Depth.SCANNED,
         modules=tuple(module for built in subjects.values() for module in built.modules),
-        binaries=tuple(BinaryRecord(each.distribution, each.path, each.module, each.pybind11_ids) for each in binaries),
+        binaries=tuple(record for built in subjects.values() for record in binary_records(built.inventory)),
     )
     if result.verdict.exit_code:
         return result

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from coimport.model.binaries import short_id
 from coimport.model.results import BinaryRecord, ContractRecord, ControlRecord, Evidence, NotRun, Promise, Result
 from coimport.model.scenarios import ScenarioRecord
 from coimport.report import wording
@@ -138,7 +139,7 @@ def ids_table(binaries: Sequence[BinaryRecord]) -> Table:
             who = [binary.module or binary.file for binary in holders]
         else:
             who = [f"{name} ({number})" for name, number in Counter(each.distribution for each in holders).items()]
-        rows.append(Row(None, (full.removeprefix("__pybind11_internals_").removesuffix("__"), ", ".join(who))))
+        rows.append(Row(None, (short_id(full), ", ".join(who))))
     return Table("pybind11 ids", ("id", "used by"), tuple(rows))
 
 

@@ -39,7 +39,7 @@ def read_text(path: Path) -> str:
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def _replacing(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -58,8 +58,17 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_bytes(path: Path, data: bytes) -> None:
-    with replacing(path) as temporary:
+    with _replacing(path) as temporary:
         temporary.write_bytes(data)
+
+
+def rewrite(path: Path, data: bytes) -> None:
+    """For a user's file: a link to it, and its permissions, stay."""
+    real = path.resolve()
+    with _replacing(real) as temporary:
+        temporary.write_bytes(data)
+        if real.exists():
+            shutil.copymode(real, temporary)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -71,7 +80,7 @@ def write_json(path: Path, value: object) -> None:
 
 
 def copy_file(source: Path, destination: Path) -> None:
-    with replacing(destination) as temporary:
+    with _replacing(destination) as temporary:
         shutil.copyfile(source, temporary)
 
 

@@ -3,6 +3,7 @@ from coimport.diagnose.frames import faulting_stack, libraries_on
 from coimport.diagnose.swaps import lacking_after_swap, swaps_in
 from coimport.model.libraries import file_name
 from coimport.model.scenarios import Sign, Status
+from coimport.scan.rules.wording import dotted
 
 
 def explain(case: Case) -> Cause | None:
@@ -24,8 +25,8 @@ def explain(case: Case) -> Cause | None:
             proven = faulted_in == runtime.path or case.attempt.extension == victim.path
         return Cause(
             "stale-msvc-runtime",
-            f"{runtime.distribution} loads its own {runtime.name} {_short(version)}, which is too old for "
-            f"{victim.distribution}, built with MSVC {_short(victim.toolset or ())}",
+            f"{runtime.distribution} loads its own {runtime.name} {dotted(version)}, which is too old for "
+            f"{victim.distribution}, built with MSVC {dotted(victim.toolset or ())}",
             (runtime.culprit, victim.culprit),
             "Windows keeps one DLL per name, so every later module is handed this copy. The C++ runtime must be at "
             "least as new as the newest compiler that uses it.",
@@ -44,7 +45,3 @@ def _dlls_that_lack_exports(case: Case) -> set[str]:
         return set()
     swaps = swaps_in(case)
     return {file_name(handed).lower() for module, own, handed in swaps if lacking_after_swap(case, module, own, handed)}
-
-
-def _short(version: tuple[int, ...]) -> str:
-    return ".".join(map(str, version[:2]))

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from coimport.model.binaries import Binary, Distribution, Inventory
 from coimport.model.findings import Culprit, Finding, Severity
 from coimport.model.targets import Platform
+from coimport.report.wording import count
 from coimport.scan.metadata import same_bytes
 from coimport.scan.paths import is_named_like_library, is_named_like_module
-from coimport.scan.rules.wording import command, counted
+from coimport.scan.rules.wording import command
 
 # What sloppy packaging leaves in site-packages, and nobody imports.
 _STRAY_TOPS = frozenset(
@@ -82,7 +83,7 @@ def _rank(path: str, one: Distribution, other: Distribution, binary: Binary | No
 def _finding(
     one: Distribution, other: Distribution, path: str, more: int, fatal: bool, binary: Binary | None
 ) -> Finding:
-    where = f"{path} and {counted(more, 'other path')}" if more else path
+    where = f"{path} and {count(more, 'other path')}" if more else path
     return Finding(
         "file-collision",
         Severity.ERROR if fatal else Severity.WARNING,

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from coimport.model.binaries import Binary
 from coimport.model.findings import Finding, Severity
+from coimport.report.wording import count
 from coimport.scan.metadata import same_bytes
 from coimport.scan.process import Process, grouped, owners
 from coimport.scan.rules import stale_msvc_runtime
-from coimport.scan.rules.wording import command, counted, listed
+from coimport.scan.rules.wording import command, listed
 from coimport.scan.symbols import lacking_symbols
 
 # A repair tool names a copy after the hash of the original, and then patches it.
@@ -118,11 +119,11 @@ def _finding(clash: Clash, more: int) -> Finding:
         message = f"{listed(owners([intruder, intended]))} each bundle a different {name}"
     else:
         message = f"{intruder.distribution} bundles its own {name}, which {user.distribution} expects from the system"
-    message += f", and {counted(more, 'more name')} likewise. " if more else ". "
+    message += f", and {count(more, 'more name')} likewise. " if more else ". "
     if clash.lacking:
         message += (
             f"The loader keeps one library per name, so {user.name} can be handed {intruder.distribution}'s copy, "
-            f"which lacks {counted(len(clash.lacking), 'symbol')} that it needs, such as {clash.lacking[0]}."
+            f"which lacks {count(len(clash.lacking), 'symbol')} that it needs, such as {clash.lacking[0]}."
         )
     else:
         message += "Both get whichever loads first. No needed symbol is lacking, but the copies may behave differently."

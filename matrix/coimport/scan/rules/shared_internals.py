@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from coimport.model.binaries import Binary
+from coimport.model.binaries import Binary, short_id
 from coimport.model.findings import Finding, Severity
 from coimport.scan.process import Process, grouped, one_per_owner, owners
 from coimport.scan.rules.wording import command, listed
@@ -14,8 +14,7 @@ def findings(process: Process) -> Iterator[Finding]:
         sharers = one_per_owner(sorted(group, key=lambda binary: not _is_static(binary)))
         if len(sharers) < 2:
             continue
-        short_id = internals_id.removeprefix("__pybind11_internals_").removesuffix("__")
-        message = f"{listed(owners(sharers))} share the pybind11 internals {short_id}"
+        message = f"{listed(owners(sharers))} share the pybind11 internals {short_id(internals_id)}"
         if _runtimes_differ(sharers):
             runtimes = listed([f"{each.distribution} has {_runtime(each)}" for each in sharers])
             message += f", but not one C++ runtime: {runtimes}. An exception that passes between them can crash."

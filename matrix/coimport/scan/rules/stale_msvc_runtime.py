@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from coimport.model.binaries import Binary
 from coimport.model.findings import Finding, Severity
+from coimport.report.wording import count
 from coimport.scan.process import Process, grouped, one_per_owner, owners
-from coimport.scan.rules.wording import command, counted, dotted, listed
+from coimport.scan.rules.wording import command, dotted, listed
 from coimport.scan.symbols import lacking_symbols
 
 RUNTIME_NAME = re.compile(r"(?:msvcp140(?:_\w+)?|concrt140)\.dll")
@@ -55,7 +56,7 @@ def _finding(process: Process, copy: Binary, victims: list[Binary]) -> Finding:
     victim = victims[0]
     lacking = _lacking(victim, copy)
     if lacking:
-        harm = f"it lacks {counted(len(lacking), 'symbol')} that {victim.name} needs, such as {lacking[0]}"
+        harm = f"it lacks {count(len(lacking), 'symbol')} that {victim.name} needs, such as {lacking[0]}"
     else:
         harm = f"{victim.name}, built with toolset {dotted(victim.toolset or ())}, can crash on it"
     certain = lacking and process.is_loaded(copy) and process.is_loaded(victim)
