@@ -1,6 +1,7 @@
 """coimport's own Wine prefix: made once, kept warm during a run, and stopped by its last user."""
 
 import atexit
+import functools
 import os
 import shutil
 import subprocess
@@ -35,7 +36,15 @@ def missing() -> MissingToolError | None:
 
 
 def wine_command(program: str | Path, *arguments: str) -> list[str]:
-    return [shutil.which("wine") or "wine", str(program), *arguments]
+    return [*_fixed_addresses(), shutil.which("wine") or "wine", str(program), *arguments]
+
+
+@functools.cache
+def _fixed_addresses() -> tuple[str, ...]:
+    """Debian's Wine cannot start if Linux happens to put its heap at 0x7FFE0000. Containers may forbid this cure."""
+    setarch = shutil.which("setarch")
+    words = (setarch, "--addr-no-randomize") if setarch else ()
+    return words if words and subprocess.run([*words, "true"], capture_output=True).returncode == 0 else ()
 
 
 def windows_path(path: Path) -> str:
@@ -58,7 +67,7 @@ def _variables(prefix: Path) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith(dropped)} | {
         "WINEPREFIX": str(prefix),
         "WINEARCH": "win64",
-        "WINEDEBUG": "-all",
+        "WINEDEBUG": "-all,err+virtual",  # which says why a process did not start
         "WINEDLLOVERRIDES": f"{_NATIVE}=n,b;{_DISABLED}=",
         "LC_ALL": "C.UTF-8",  # in the C locale Wine cannot open a path with an accent
         "KMP_AFFINITY": "disabled",  # Intel OpenMP asks Wine for a processor layout that it cannot give

@@ -10,8 +10,12 @@ from coimport.hosts.windows import SUPERVISOR, WindowsHost
 from coimport.support.processes import Finished, run_process
 
 _LOGGED = re.compile(
-    rb"(?:No implementation for |:heap:|unimplemented function |:import_dll Library |:RoGetActivationFactory )[^\n]*",
+    rb"(?:No implementation for |:heap:|unimplemented function |:import_dll Library |:RoGetActivationFactory |"
+    rb"failed to map the shared user data)[^\n]*",
 )
+_CHANNELS = "-all,err+module,warn+module,err+heap,warn+heap,err+combase,err+virtual"
+_UNLUCKY_START = "failed to map the shared user data"
+_MOST_STARTS = 3
 _WINE_LINE = re.compile(r"(?:[0-9a-f]{4}:)?(?:warn|err|fixme):\w+:|wine: Unhandled")
 _MISSING_EXPORT = re.compile(r'No implementation for (.+?\.(?:dll|pyd))\.(\S+) imported from L?"(.*)"', re.IGNORECASE)
 _BAD_FREE = re.compile(r":heap:(?:unsafe_block_from_ptr|validate_used_block|validate_large_block|RtlFreeHeap).*")
@@ -38,10 +42,15 @@ class WineHost(WindowsHost):
     def start_supervisor(self, request: Path, timeout: float) -> Finished:
         command = wine.wine_command(self.environment.interpreter.executable, "-I", "-S", self.path(SUPERVISOR))
         variables = controlled(wine.wine_environment())
-        return run_process([*command, self.path(request)], env=variables, timeout=timeout, watch=_LOGGED)
+        for _ in range(_MOST_STARTS):
+            finished = run_process([*command, self.path(request)], env=variables, timeout=timeout, watch=_LOGGED)
+            # The supervisor exits 0 once it has started its child, so a second try repeats none of a wheel's code.
+            if finished.returncode == 0 or _UNLUCKY_START not in "\n".join(finished.matches):
+                break
+        return finished
 
     def run(self, launch: Launch) -> Exit:
-        variables = {**launch.variables, "WINEDEBUG": "-all,err+module,warn+module,err+heap,warn+heap,err+combase"}
+        variables = {**launch.variables, "WINEDEBUG": _CHANNELS}
         command = launch.command
         if command[0] == self.path(self.environment.python):  # what the launcher would do, without its process
             variables["__PYVENV_LAUNCHER__"] = command[0]
@@ -75,6 +84,8 @@ def _is_part_of_windows(library: str) -> bool:
 
 
 def _gap(logged: str) -> str:
+    if _UNLUCKY_START in logged:
+        return "Wine failed to start a child process, which another run will probably start"
     for library, symbol in _UNIMPLEMENTED.findall(logged):
         if _is_part_of_windows(library):
             return f"Wine does not implement {symbol} in {library}"
