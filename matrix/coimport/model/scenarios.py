@@ -133,6 +133,7 @@ class Attempt:
     translators: tuple[str, ...] = ()  # libraries with a pybind11 exception translator, first asked first
     output: str = ""
     seconds: float = 0.0
+    lacking_library: str = ""  # with `Sign.MISSING_EXPORT`, the DLL that has no such export
 
     @property
     def loaded(self) -> tuple[str, ...]:

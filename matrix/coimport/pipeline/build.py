@@ -1,7 +1,6 @@
 """From a project to an isolated wheel that is proven so."""
 
 import dataclasses
-import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from coimport.model.config import Isolation
 from coimport.model.findings import Finding
 from coimport.model.targets import Build
 from coimport.pipeline.isolation import Workshop, isolate
+from coimport.support.shell import shell_line
 from coimport_buildcfg.policy import TagPolicy
 
 
@@ -52,7 +52,7 @@ def build_subject(
     made, findings = isolate(Workshop(BUILDERS[builder], job, sources, timeout, tuple(beside)), isolation)
     target = build.target
     options = f"--python {target.python} --platform {target.platform} --toolchain {build.toolchain} --builder {builder}"
-    reproduce = f"coimport build {shlex.quote(str(project))} {options}"
+    reproduce = f"coimport build {shell_line([str(project)])} {options}"
     return Built(
         wheel=made.wheel,
         distribution=made.policy.distribution,

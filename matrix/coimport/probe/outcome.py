@@ -115,7 +115,7 @@ def _forgiven_by_wine(
         count = len({each[1] for each in exit.missing_exports if each[0] == library})
         detail = f"{library} lacks {symbol}" + (f" and {count - 1} more exports" if count > 1 else "")
         place = Place(step.phase, step.module, extension) if step else replace(log.place, extension=extension)
-        return Attempt(Status.CRASH, detail=detail, sign=Sign.MISSING_EXPORT), place
+        return Attempt(Status.CRASH, detail=detail, sign=Sign.MISSING_EXPORT, lacking_library=library), place
     if exit.bad_frees:
         fault = next((fault for fault in log.faults if fault.kind == "bad-free"), None)
         stacks = (fault.stack,) if fault else ()

@@ -40,7 +40,7 @@ def explain(case: Case) -> Cause | None:
 def _dlls_that_lack_exports(case: Case) -> set[str]:
     """Wine names the DLL. Windows does not, so there the export tables tell."""
     if case.attempt.sign is Sign.MISSING_EXPORT:
-        return {case.attempt.detail.partition(" lacks ")[0].lower()}
+        return {case.attempt.lacking_library.lower()}
     if case.attempt.status is not Status.EXCEPTION:
         return set()
     swaps = swaps_in(case)
