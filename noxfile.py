@@ -51,11 +51,12 @@ def regression(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def lint(session: nox.Session) -> None:
-    """Run ruff, mypy and zizmor."""
+    """Run ruff, mypy, import-linter and zizmor."""
     install(session, "all", "lint")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
+    session.run("lint-imports")
     session.run("zizmor", "--offline", "--quiet", ".github")
 
 

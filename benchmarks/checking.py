@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.measure import Row, medians, program, ratio_row, run
+from coimport.commands.selection import with_profiles
+from coimport.engine.links import linked_pairs
 from coimport.install.environments import provide_environment
 from coimport.install.interpreters import find_interpreter
 from coimport.model.targets import host_target
 from coimport.peers.profiles import load_profiles
-from coimport.pipeline.selection import with_profiles
 from coimport.scan.inventory import read_environment
-from coimport.scan.links import linked_pairs
 
 HEALTHY = ("onnxruntime", "tensorrt-lean", "scipy")
 POPULAR = (

@@ -29,13 +29,13 @@ from coimport.probe.bindings import parse_binding
 from coimport.probe.events import read_log
 from coimport.probe.outcome import judge_process
 from coimport.probe.test_command import with_project
+from coimport.rules import judge
 from coimport.scan.archive import ArchiveError
 from coimport.scan.facts import read_member
 from coimport.scan.formats.source import BytesSource, DamagedError
 from coimport.scan.markers import find_markers
 from coimport.scan.metadata import parse_metadata, parse_record, wheel_platform
 from coimport.scan.paths import import_name
-from coimport.scan.rules import judge
 from coimport.scan.startup_code import is_stub
 from coimport.scan.symbols import is_cxx_runtime_symbol
 from coimport.scan.type_names import type_names

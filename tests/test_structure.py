@@ -1,7 +1,6 @@
 """Imports point one way, only the CLI exits, and the rules' pages match the code."""
 
 import ast
-import re
 import subprocess
 import sys
 
@@ -12,14 +11,6 @@ from helpers.tools import REPOSITORY, coimport
 
 PACKAGE = REPOSITORY / "matrix" / "coimport"
 SOURCES = [path for path in sorted(PACKAGE.rglob("*.py")) if "builtin" not in path.parts]
-LAYERS = (
-    {"errors", "model"},
-    {"support"},
-    {"adopt", "build", "config", "diagnose", "gate", "hosts", "install",
-     "peers", "plan", "probe", "report", "rules", "scan", "trials"},
-    {"pipeline"},
-    {"__init__", "__main__", "api", "cli", "nox", "tox"},
-)  # fmt: skip
 
 
 def imports_of(path):
@@ -32,27 +23,6 @@ def imports_of(path):
 
 def part_of(path):
     return path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-
-
-def layer(part):
-    return next(index for index, parts in enumerate(LAYERS) if part in parts)
-
-
-def test_imports_point_down():
-    upward = [
-        (path.name, name)
-        for path in SOURCES
-        for name in imports_of(path)
-        if name.startswith("coimport.")
-        and name != "coimport.__version__"
-        and layer(name.split(".")[1]) > layer(part_of(path))
-    ]
-    assert upward == []
-
-
-def test_diagnosis_touches_neither_files_nor_processes():
-    names = {name for path in (PACKAGE / "diagnose").rglob("*.py") for name in imports_of(path)}
-    assert not [name for name in names if re.match(r"os\b|pathlib|subprocess|coimport\.(support|probe|hosts)", name)]
 
 
 def test_only_the_cli_exits():

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
+from coimport.commands.selection import Selection
 from coimport.errors import UsageError
 from coimport.model.results import Result
 from coimport.model.targets import Platform
-from coimport.pipeline.selection import Selection
 
 StrPath = str | os.PathLike[str]
 PlatformName = Literal["linux", "windows", "macos"]
@@ -32,9 +32,9 @@ def check(
     Each item is a requirement, a wheel or a folder of wheels. Raises `UsageError` for bad input, and
     `IncompleteError` when nothing could be run.
     """
-    from coimport.pipeline import check as pipeline
+    from coimport.commands import check as command
 
-    options = pipeline.CheckOptions(
+    options = command.CheckOptions(
         imports=(imports,) if isinstance(imports, str) else tuple(imports),
         exercises={module: Path(path) for module, path in (exercises or {}).items()},
         preload=_paths(preload),
@@ -42,7 +42,7 @@ def check(
         timeout=timeout,
         contracts=contracts,
     )
-    return pipeline.check(_selection(items, requirements, env, python, platform), options)
+    return command.check(_selection(items, requirements, env, python, platform), options)
 
 
 def scan(
@@ -53,9 +53,9 @@ def scan(
     platform: PlatformName | None = None,
 ) -> Result:
     """Reads `items` or an environment for hazards, and runs none of their code."""
-    from coimport.pipeline import scan as pipeline
+    from coimport.commands import scan as command
 
-    return pipeline.scan(_selection(items, requirements, env, python, platform))
+    return command.scan(_selection(items, requirements, env, python, platform))
 
 
 def _paths(paths: Iterable[StrPath]) -> tuple[Path, ...]:

@@ -30,6 +30,8 @@ class MissingToolError(IncompleteError):
 class BuildError(IncompleteError):
     """A project did not produce a wheel."""
 
+    log = ""  # the build's whole output
+
 
 class UnreadableError(IncompleteError):
     """A wheel or a binary is damaged, or past a limit."""

@@ -4,8 +4,8 @@ import codecs
 
 import pytest
 
-from coimport.build.permanent import Define, cmake_block, meson_lines, setuptools_lines, with_block
 from coimport.errors import UsageError
+from coimport.isolation.permanent import Define, cmake_block, meson_lines, setuptools_lines, with_block
 from coimport_buildcfg.tags import module_tag
 from helpers.projects import cmake_project, ids_of, light_helper, light_module
 from helpers.tools import coimport

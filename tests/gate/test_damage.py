@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
+from coimport.commands.gate import run_gate
 from coimport.config.load import load_project
 from coimport.model.config import Policy, Waiver
-from coimport.pipeline.gate import run_gate
 from helpers.adopters import commit_all
 from helpers.tools import coimport, write_files
 from helpers.wheels import make_wheel

@@ -5,6 +5,7 @@ from dataclasses import replace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from coimport.commands.gate import as_result
 from coimport.gate.contents import named_files
 from coimport.gate.folder import Folder
 from coimport.gate.judgement import Release, judge
@@ -14,7 +15,6 @@ from coimport.model.plans import Peer, Plan
 from coimport.model.results import SCHEMA, ControlRecord, Evidence, Source, WheelRecord
 from coimport.model.scenarios import Ending, ScenarioRecord, Status
 from coimport.model.targets import Depth, Platform, Toolchain
-from coimport.pipeline.gate import as_result
 from coimport.plan.cells import cells_of
 from coimport.plan.files import plan_digest
 

@@ -5,9 +5,9 @@ import socket
 
 import pytest
 
+from coimport.commands.plan import lock_plan
 from coimport.config.load import load_project
 from coimport.errors import UsageError
-from coimport.pipeline.plan import lock_plan
 from coimport.plan.absences import judge_absences
 from coimport.plan.files import plan_digest, read_plan
 from coimport.plan.pins import installable

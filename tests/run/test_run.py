@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import pytest
 
+from coimport.commands.matrix.out_folder import OutFolder
 from coimport.model.plans import Plan
 from coimport.model.results import Evidence
 from coimport.model.targets import Toolchain
-from coimport.pipeline.out_folder import OutFolder
 from coimport.plan.files import plan_digest, read_saved
 from helpers.adopters import host_table, write_light_peer, write_tiny_subject
 from helpers.native import library, package

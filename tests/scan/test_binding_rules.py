@@ -2,8 +2,8 @@
 
 import pytest
 
+from coimport.engine.links import linked_pairs
 from coimport.scan.inventory import read_wheels
-from coimport.scan.links import linked_pairs
 from scan.toolbox import findings, summary, universal
 
 ALLOCATES = "void *malloc(unsigned long long); void *run(void) { return malloc(1); }"

@@ -4,10 +4,10 @@ import zipfile
 import pytest
 
 from coimport.model.targets import Platform
+from coimport.rules import judge
 from coimport.scan import environment
 from coimport.scan.contents import merged
 from coimport.scan.inventory import read_environment, read_wheels
-from coimport.scan.rules import judge
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@
 
 import pytest
 
+from coimport.engine.links import linked_pairs
 from coimport.scan import symbols
 from coimport.scan.inventory import read_library, read_wheels
-from coimport.scan.links import linked_pairs
 from scan.toolbox import findings, summary
 
 LEAK = [("leaked-cxx-runtime", "warning")]

@@ -6,8 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from coimport.rules import judge
 from coimport.scan.inventory import read_wheels
-from coimport.scan.rules import judge
 from helpers.tools import require, require_linux
 from helpers.wheels import make_wheel
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from coimport.pipeline.selection import Selection
+    from coimport.commands.selection import Selection
 
 PLATFORMS = ("linux", "windows", "macos")
 TOOLCHAINS = ("gcc", "clang", "msvc", "mingw", "zig")
@@ -23,8 +23,8 @@ def add_target(parser: argparse.ArgumentParser) -> None:
 
 
 def selection_of(arguments: argparse.Namespace) -> "Selection":
+    from coimport.commands.selection import Selection
     from coimport.model.targets import Platform
-    from coimport.pipeline.selection import Selection
 
     platform = Platform(arguments.platform) if arguments.platform else None
     return Selection(tuple(arguments.items), tuple(arguments.files), arguments.env, arguments.python, platform)

@@ -10,7 +10,7 @@ from coimport.config.documents import dig, read_toml
 from coimport.config.parse import parse_config
 from coimport.errors import UsageError
 from coimport.model.config import Config, Project
-from coimport.rules import rule_names
+from coimport.support.rule_names import rule_names
 
 __all__ = ["OWN_FILE", "PYPROJECT", "Project", "is_configured", "load_project"]
 

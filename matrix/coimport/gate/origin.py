@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from coimport.gate.objections import Objection, wrong
 from coimport.model.results import Evidence, Source
-from coimport.report.wording import some
+from coimport.support.words import some
 
 
 def origin_objections(

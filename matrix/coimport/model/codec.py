@@ -10,6 +10,9 @@ from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
 
+# For a field that joined the config or the plan after a release. Left out at its default, it keeps old digests right.
+ADDED = {"added": True}
+
 
 class DecodeError(ValueError):
     """A JSON value does not have the shape of the class asked for."""
@@ -23,9 +26,16 @@ def encode(value: object) -> Any:
     if isinstance(value, Mapping):
         return {encode(key): encode(item) for key, item in value.items()}
     if dataclasses.is_dataclass(value):
-        saved = (field.name for field in dataclasses.fields(value) if field.metadata.get("saved", True))
+        saved = (field.name for field in dataclasses.fields(value) if _is_saved(field, value))
         return {name: encode(getattr(value, name)) for name in saved}
     return value
+
+
+def _is_saved(field: "dataclasses.Field[object]", owner: object) -> bool:
+    if field.metadata.get("added"):
+        default = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+        return bool(getattr(owner, field.name) != default)
+    return bool(field.metadata.get("saved", True))
 
 
 def decode(kind: type[T], value: object) -> T:

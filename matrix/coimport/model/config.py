@@ -9,6 +9,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
+from coimport.model.codec import ADDED
 from coimport.model.findings import Finding, Severity
 from coimport.model.scenarios import Ending, Phase
 from coimport.model.targets import Depth, Platform, Toolchain
@@ -121,6 +122,13 @@ class Config:
     exercises: Annotated[Mapping[str, str], About("For a module, the file that makes it do native work.")] = field(
         default_factory=dict
     )
+    alternatives: Annotated[
+        tuple[tuple[str, ...], ...],
+        About("Lists of modules that are builds of one module, such as one for each CPU. They are tried apart."),
+    ] = field(default=(), metadata=ADDED)
+    excused: Annotated[
+        Mapping[str, str], About("For a native module that cannot be tested, the reason. A glob is allowed.")
+    ] = field(default_factory=dict, metadata=ADDED)
     test_command: Annotated[
         str | None, About("The project's own tests, run with the peers imported first. `{project}` is its folder.")
     ] = None

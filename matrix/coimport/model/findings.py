@@ -61,6 +61,8 @@ class Finding:
     output: str = ""
     cells: tuple[str, ...] = ()
     waived: str | None = None  # the waiver's reason; a waived error is kept as a warning
+    python_stack: str = ""  # where Python was, as a traceback shows it
+    suspects: tuple[str, ...] = ()  # sentences: hazards that are present, and not proved to be the cause
 
     def __post_init__(self) -> None:
         parts = (("Today", self.today), ("Maintainers", self.maintainers))

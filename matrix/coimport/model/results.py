@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from coimport.model.findings import Finding, Gap, Verdict, verdict_of
+from coimport.model.ledger import LedgerEntry
 from coimport.model.plans import Peer
 from coimport.model.scenarios import ScenarioRecord
 from coimport.model.targets import Depth
@@ -63,6 +64,32 @@ class ContractRecord:
 
 
 @dataclass(frozen=True)
+class System:
+    """What a result was made on."""
+
+    system: str
+    libc: str
+    python: str
+    coimport: str
+    date: str
+
+
+@dataclass(frozen=True)
+class TriedVersion:
+    version: str
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """One that `--fix` tried."""
+
+    file: str  # within the folder
+    written: bool
+    detail: str  # what it does, or why it was left out
+
+
+@dataclass(frozen=True)
 class Evidence:
     """One cell's results, bound to the plan, the source and the wheels."""
 
@@ -84,6 +111,9 @@ class Evidence:
     not_tried: tuple[str, ...] = ()
     artifacts: Mapping[str, str] = field(default_factory=dict)  # other release files: name -> SHA-256
     seconds: float = 0.0
+    ledger: tuple[LedgerEntry, ...] | None = None  # None in evidence from 0.1
+    ran_on: System | None = None
+    test_command: str = ""  # if it passed beside the peers
 
 
 @dataclass(frozen=True)
@@ -112,6 +142,11 @@ class Result:
     contracts: tuple[ContractRecord, ...] = ()
     wheels: tuple[WheelRecord, ...] = ()
     binaries: tuple[BinaryRecord, ...] = ()
+    ledger: tuple[LedgerEntry, ...] = ()
+    ran_on: System | None = None
+    versions: tuple[TriedVersion, ...] = ()
+    remedies: tuple[Remedy, ...] = ()
+    notes: tuple[str, ...] = ()  # sentences that the report shows just before the verdict
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "verdict", verdict_of(self.findings, self.incomplete))

@@ -3,8 +3,10 @@
 import os
 import sys
 import sysconfig
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+
+from coimport.model.codec import ADDED
 
 
 class Platform(StrEnum):
@@ -46,9 +48,12 @@ class Target:
     platform: Platform
     arch: str
     python: str
+    libc: str = field(default="", metadata=ADDED)  # "musl", or empty for the platform's usual one
+    abi_flags: str = field(default="", metadata=ADDED)  # "t" for a free-threaded Python
 
     def __str__(self) -> str:
-        return f"Python {self.python} on {self.platform} {self.arch}"
+        libc = f" with {self.libc}" if self.libc else ""
+        return f"Python {self.python}{self.abi_flags} on {self.platform} {self.arch}{libc}"
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from coimport.model.libraries import file_name, is_runtime
 from coimport.model.scenarios import Frame, Moment, Phase, Stack
-from coimport.report.wording import count
+from coimport.support.words import count
 
 _LIBRARIES_KEPT_WHOLE = 6
 _FRAMES_PER_LIBRARY = 2

@@ -9,7 +9,8 @@ from coimport.model.binaries import short_id
 from coimport.model.results import BinaryRecord, ContractRecord, ControlRecord, Evidence, NotRun, Promise, Result
 from coimport.model.scenarios import ScenarioRecord
 from coimport.report import wording
-from coimport.report.wording import Tone, count, some
+from coimport.report.wording import Tone
+from coimport.support.words import count, some
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)

@@ -9,6 +9,7 @@ from coimport.model.plans import Peer
 from coimport.model.results import ControlRecord, Result
 from coimport.model.scenarios import Ending, ScenarioRecord, Status
 from coimport.model.targets import Depth
+from coimport.support.words import count, some
 
 
 class Tone(StrEnum):
@@ -33,16 +34,6 @@ ENDINGS = {
     Ending.DAEMON: "a daemon thread left running",
     Ending.ABRUPT: "shutdown skipped",
 }
-
-
-def count(number: int, noun: str) -> str:
-    plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}es" if noun.endswith("s") else f"{noun}s"
-    return f"{number} {noun if number == 1 else plural}"
-
-
-def some(names: Iterable[str], most: int = 6) -> str:
-    listed = list(dict.fromkeys(names))
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
 
 
 def verdict_words(result: Result) -> str:

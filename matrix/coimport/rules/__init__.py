@@ -1,31 +1,40 @@
-"""What each rule means. `coimport explain` and the reference page are both made from the files here."""
+"""One file for each rule: its words, its hazard and its experiment."""
 
 import difflib
-import tomllib
-from dataclasses import dataclass
-from pathlib import Path
+import functools
+import importlib
 
 from coimport.errors import UsageError
+from coimport.model.binaries import Inventory
+from coimport.model.findings import Finding, ranked
+from coimport.rules.evidence.rule import Rule
+from coimport.scan.process import processes
+from coimport.support.rule_names import rule_names
 
-_FOLDER = Path(__file__).parent
+__all__ = ["all_rules", "judge", "read_rule", "reference_page", "rule_names"]
+
+_GRAVEST_FIRST = (
+    "library-name-clash",
+    "stale-msvc-runtime",
+    "leaked-cxx-runtime",
+    "shared-swig-table",
+    "two-openmp-runtimes",
+    "two-internals-ids",
+    "shared-internals",
+)
 
 
-@dataclass(frozen=True)
-class Rule:
-    name: str
-    summary: str
-    mechanism: str
-    example: str
-    today: str
-    maintainers: str
-
-    @property
-    def sections(self) -> dict[str, str]:
-        return {"Example": self.example, "Today": self.today, "Maintainers": self.maintainers}
+@functools.cache
+def all_rules() -> tuple[Rule, ...]:
+    return tuple(map(read_rule, dict.fromkeys([*_GRAVEST_FIRST, *rule_names()])))
 
 
-def rule_names() -> list[str]:
-    return sorted(path.stem for path in _FOLDER.glob("*.toml"))
+def judge(inventory: Inventory) -> list[Finding]:
+    """The hazards in the bytes."""
+    groups = processes(inventory)
+    found = [finding for rule in all_rules() for finding in rule.in_files(inventory)]
+    found += (finding for rule in all_rules() for process in groups for finding in rule.hazards(process))
+    return list(ranked(dict.fromkeys(found)))  # universal binaries give a finding once per architecture
 
 
 def read_rule(name: str) -> Rule:
@@ -34,7 +43,8 @@ def read_rule(name: str) -> Rule:
         raise UsageError(
             f"there is no rule {name!r}", f"Did you mean {close[0]}?" if close else "`coimport explain` lists them."
         )
-    return Rule(name, **tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8")))
+    rule: Rule = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").RULE
+    return rule
 
 
 def reference_page() -> str:

@@ -24,8 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from coimport.commands.build import Choices, build_wheels
     from coimport.model.targets import Platform, Toolchain
-    from coimport.pipeline.wheels import Choices, build_wheels
 
     choices = Choices(
         python=arguments.python,

@@ -30,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from coimport.cli.output import report_result, showing_progress
+    from coimport.commands.check import CheckOptions, check
     from coimport.model.scenarios import Ending
-    from coimport.pipeline.check import CheckOptions, check
 
     chosen = CheckOptions(
         imports=tuple(arguments.imports),

@@ -10,8 +10,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from coimport.cli.output import show_rows
+    from coimport.commands.doctor import examine
     from coimport.config.load import load_project
-    from coimport.pipeline.doctor import examine
 
     project = load_project(arguments.config, required=False)
     abilities = examine(project, arguments.builder or project.config.builder)

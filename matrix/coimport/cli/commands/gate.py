@@ -15,8 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from coimport.cli.output import report_result
+    from coimport.commands.gate import run_gate
     from coimport.config.load import load_project
-    from coimport.pipeline.gate import run_gate
 
     project = load_project(arguments.config)
     return report_result(run_gate(arguments.directory, project, publishable=arguments.publishable), arguments)

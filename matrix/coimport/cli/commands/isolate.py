@@ -16,10 +16,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from coimport.commands.build import Choices, build_project
+    from coimport.commands.isolate import apply_lines, lines_for
     from coimport.model.findings import Severity, ranked
     from coimport.model.results import Result
-    from coimport.pipeline.permanent import apply_lines, lines_for
-    from coimport.pipeline.wheels import Choices, build_project
     from coimport_buildcfg.request import PACKAGE
 
     if arguments.function:

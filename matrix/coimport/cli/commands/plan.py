@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from coimport.cli.output import showing_progress
+    from coimport.commands.plan import draft_plan, lock_plan
     from coimport.config.load import load_project
-    from coimport.pipeline.plan import draft_plan, lock_plan
     from coimport.plan.jobs import job_matrix
     from coimport.plan.table import plan_table
     from coimport.support.files import write_json

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from coimport.cli.output import show_result
-    from coimport.pipeline.report import load_result
+    from coimport.commands.report import load_result
     from coimport.support.files import write_text
 
     out: Path | None = arguments.out

@@ -24,8 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from coimport.cli.output import report_result, showing_progress
+    from coimport.commands.run import RunOptions, run_matrix
     from coimport.config.load import load_project
-    from coimport.pipeline.run import RunOptions, run_matrix
 
     chosen = RunOptions(
         out=arguments.out or options.DEFAULT_OUT,

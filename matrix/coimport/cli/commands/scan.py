@@ -10,7 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from coimport.cli.output import report_result, showing_progress
-    from coimport.pipeline.scan import scan
+    from coimport.commands.scan import scan
 
     with showing_progress():
         result = scan(options.selection_of(arguments))

@@ -11,6 +11,7 @@ from coimport.report.html.findings import timeline
 from coimport.report.html.markup import Markup, joined, tag
 from coimport.report.tables import grouped
 from coimport.report.wording import Tone
+from coimport.support.words import count
 
 _CELL = re.compile(r"cp3(?P<built>\d{1,3})-(?P<system>.+?)(?:-py3\.(?P<tested>\d{1,3}))?")
 _MARKS = {Tone.GOOD: "✓", Tone.BAD: "✕", Tone.UNSURE: "?", Tone.QUIET: "n/a"}
@@ -94,5 +95,5 @@ def _scenario_list(scenarios: Sequence[ScenarioRecord]) -> Markup:
         line = joined(badge, tag("code", wording.scenario_name(record)), ending)
         drawing = timeline(record.timeline)
         items.append(tag("details.scenario", tag("summary", line), drawing) if drawing else tag("div.scenario", line))
-    title = f"{wording.count(len(scenarios), 'scenario')}, with shutdown timelines"
+    title = f"{count(len(scenarios), 'scenario')}, with shutdown timelines"
     return tag("details", tag("summary", title), items)

@@ -1,0 +1,111 @@
+"""`coimport build`: a project's wheels, left in a folder."""
+
+import dataclasses
+import difflib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from coimport.build.compilers import toolchain_in_variables
+from coimport.build.msvc import FOLDER_VARIABLE
+from coimport.build.sdist import unpack_sdist
+from coimport.commands.scan import binary_records
+from coimport.config.load import load_project
+from coimport.config.subjects import read_subject
+from coimport.errors import UsageError
+from coimport.install.interpreters import find_interpreter, target_for
+from coimport.isolation.subjects import BuiltWheel, build_subject, unmatched_isolation
+from coimport.model.config import Config, Isolation, Scope
+from coimport.model.findings import ranked
+from coimport.model.results import Result, WheelRecord
+from coimport.model.targets import RELEASE_TOOLCHAIN, TOOLCHAINS_FOR, Build, Depth, Platform, Toolchain, host_target
+from coimport.support.files import copy_file, file_sha256
+from coimport.support.parallel import parallel_map
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The command line's. None leaves the choice to the config, and then to the default."""
+
+    python: str | None = None
+    platform: Platform | None = None
+    toolchain: Toolchain | None = None
+    builder: str | None = None
+    isolate: bool = True
+    config_settings: dict[str, str] = dataclasses.field(default_factory=dict)
+
+
+def build_wheels(location: Path, out: Path, choices: Choices) -> Result:
+    """`location` is a project's folder or its sdist. No wheel is left unless all pass."""
+    subjects = build_project(location, choices)
+    result = Result(
+        "build",
+        findings=ranked(finding for built in subjects.values() for finding in built.findings),
+        depth=Depth.SCANNED,
+        modules=tuple(module for built in subjects.values() for module in built.modules),
+        binaries=tuple(record for built in subjects.values() for record in binary_records(built.inventory)),
+    )
+    if result.verdict.exit_code:
+        return result
+    for built in subjects.values():
+        copy_file(built.wheel, out / built.wheel.name)
+    wheels = (WheelRecord(each.distribution, each.wheel.name, file_sha256(each.wheel)) for each in subjects.values())
+    return dataclasses.replace(result, wheels=tuple(wheels))
+
+
+def build_project(location: Path, choices: Choices) -> dict[Path, BuiltWheel]:
+    """Each subject of the project, by its folder."""
+    is_archive = location.is_file() and location.suffix != ".toml"
+    project = load_project(unpack_sdist(location) if is_archive else location, required=False)
+    config, build = project.config, _chosen_build(choices, project.config)
+    isolation = config.isolation if choices.isolate else Isolation(Scope.NONE)
+    is_path = choices.python is not None and not choices.python.replace(".", "").isdigit()
+    python = find_interpreter(host_target().platform, choices.python).executable if is_path else None
+
+    def build_one(folder: Path) -> BuiltWheel:
+        if not (subject := read_subject(folder)).admits(build.target.python):
+            needs = f"{subject.name or folder} requires Python {subject.requires_python}, not {build.target.python}"
+            raise UsageError(needs, "Choose another with --python.")
+        return build_subject(
+            folder,
+            build,
+            builder=choices.builder or config.builder,
+            isolation=isolation,
+            config_settings=choices.config_settings,
+            timeout=config.timeout,
+            python=python,
+        )
+
+    folders = [project.root / subject for subject in config.subjects]
+    subjects = dict(zip(folders, parallel_map(build_one, folders), strict=True))
+    modules = [module for built in subjects.values() for module in built.modules]
+    for name in unmatched_isolation(isolation, modules):
+        close = difflib.get_close_matches(name, modules, 1)
+        hint = f"Did you mean {close[0]}?" if close else f"Its native modules are: {', '.join(modules) or 'none'}."
+        raise UsageError(f"[tool.coimport.isolation] names {name}, which the project does not build", hint)
+    return subjects
+
+
+def _chosen_build(choices: Choices, config: Config) -> Build:
+    host = host_target().platform
+    possible = [each for each in Platform if choices.toolchain is None or choices.toolchain in TOOLCHAINS_FOR[each]]
+    platform = choices.platform or (host if host in possible else possible[0])
+    if platform not in possible:
+        offered = " or ".join(TOOLCHAINS_FOR[platform])
+        raise UsageError(f"{choices.toolchain} does not build for {platform}", f"Choose --toolchain {offered}.")
+    target = target_for(platform, choices.python)
+    if choices.toolchain:
+        return Build(target, choices.toolchain)
+    return Build(target, _default_toolchain(platform, config))
+
+
+def _default_toolchain(platform: Platform, config: Config) -> Toolchain:
+    release, listed = RELEASE_TOOLCHAIN[platform], config.toolchains.get(platform)
+    if listed and release not in listed:
+        return listed[0]
+    if platform is host_target().platform:
+        chosen = toolchain_in_variables()
+        return chosen if chosen and chosen in TOOLCHAINS_FOR[platform] else release
+    if platform is Platform.WINDOWS:
+        return Toolchain.MSVC if os.environ.get(FOLDER_VARIABLE) else Toolchain.MINGW
+    return Toolchain.ZIG if platform is Platform.MACOS else release

@@ -1,0 +1,46 @@
+"""`coimport isolate`: makes the isolation part of a project's own build."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from coimport.build.recipe import read_recipe
+from coimport.build.store import tags_by_target
+from coimport.config.documents import dig, read_toml
+from coimport.errors import UsageError
+from coimport.isolation.modules import binding_modules
+from coimport.isolation.permanent import Define, cmake_block, meson_lines, setuptools_lines, with_block
+from coimport.isolation.subjects import BuiltWheel
+from coimport.support.files import rewrite
+
+
+@dataclass(frozen=True)
+class Lines:
+    file: Path  # where they belong
+    text: str
+
+
+def lines_for(project: Path, built: BuiltWheel) -> Lines | None:
+    """None if no module needs any."""
+    modules = [module for module in binding_modules(built.wheel, built.inventory) if module.marks]
+    defines = [Define(each.name, tag, not each.ids) for each in modules if (tag := built.policy.tag_for(each.name))]
+    backend = read_recipe(project).backend
+    if not defines:
+        return None
+    if backend == "mesonpy":
+        return Lines(project / "meson.build", meson_lines(defines))
+    if "scikit_build_core" not in backend:
+        return Lines(project / "setup.py", setuptools_lines(defines))
+    kinds = {define.tag: define.is_nanobind for define in defines}
+    targets = [Define(name, tag, kinds[tag]) for name, tag in tags_by_target(built.wheel).items() if tag in kinds]
+    folder = dig(read_toml(project / "pyproject.toml"), "tool", "scikit-build", "cmake", "source-dir") or "."
+    return Lines(project / folder / "CMakeLists.txt", cmake_block(targets))
+
+
+def apply_lines(lines: Lines) -> bool:
+    """Whether the file had to change."""
+    if lines.file.name != "CMakeLists.txt":
+        raise UsageError(f"--apply cannot edit {lines.file.name}", "Run without --apply, and add the lines by hand.")
+    before = lines.file.read_bytes()
+    if (after := with_block(before, lines.text)) != before:
+        rewrite(lines.file, after)
+    return after != before

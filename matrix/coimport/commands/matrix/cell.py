@@ -1,0 +1,106 @@
+"""Tests one cell, and gathers its evidence."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from coimport.commands.matrix.controls import run_controls
+from coimport.commands.matrix.probing import Gathered, probe_cell, subject_hazards
+from coimport.commands.matrix.runnable import is_scanned_only
+from coimport.commands.matrix.setting import Setting
+from coimport.commands.matrix.variants import Wheels, subjects_of
+from coimport.commands.scan import binary_records
+from coimport.errors import IncompleteError, UsageError
+from coimport.gate.publishing import is_private, unpublishable
+from coimport.gate.waivers import apply_waivers
+from coimport.install.environments import provide_site
+from coimport.isolation.subjects import BuiltWheel, unmatched_isolation
+from coimport.model.findings import Culprit, Finding, Gap, Severity, ranked, verdict_of
+from coimport.model.plans import Cell
+from coimport.model.results import ControlRecord, Evidence, WheelRecord
+from coimport.model.targets import Depth
+from coimport.plan.absences import judge_absences
+from coimport.plan.pins import installable
+from coimport.scan.contents import merged
+from coimport.scan.inventory import read_environment
+from coimport.support.files import file_sha256
+
+
+def run_cell(cell: Cell, wheels: Wheels, setting: Setting, blank: Evidence) -> Evidence:
+    """`blank` is the cell's evidence with only its bindings filled in."""
+    started, config = time.monotonic(), setting.project.config
+    gathered = Gathered(*judge_absences(cell))
+    subjects: list[BuiltWheel] = []
+    controls: list[ControlRecord] = []
+    try:
+        subjects = [wheels[variant] for variant in subjects_of(cell, setting.project)]
+        _require_isolated_modules(subjects, cell, setting)
+        gathered.depth = Depth.SCANNED
+        if is_scanned_only(cell):
+            _scan(subjects, cell, setting, gathered)
+        else:
+            probe_cell(subjects, cell, setting, gathered)
+            controls, gaps = run_controls(cell, wheels, setting)
+            gathered.gaps += gaps
+    except IncompleteError as error:
+        gathered.gaps.append(Gap.of(error))
+    for built in subjects:
+        gathered.findings += [*built.findings, *_advice(built, cell, setting, gathered)]
+    findings = ranked(apply_waivers(gathered.findings, config.waivers))
+    return replace(
+        blank,
+        verdict=verdict_of(findings, gathered.gaps),
+        depth=gathered.depth,
+        findings=findings,
+        incomplete=tuple(dict.fromkeys(gathered.gaps)),
+        wheels=tuple(
+            WheelRecord(
+                each.distribution, each.wheel.name, file_sha256(each.wheel), each.distribution in gathered.exercised
+            )
+            for each in subjects
+        ),
+        scenarios=tuple(gathered.scenarios),
+        controls=tuple(controls),
+        contracts=tuple(gathered.contracts),
+        binaries=tuple(record for each in subjects for record in binary_records(each.inventory)),
+        gpu=gathered.gpu,
+        ledger=tuple(gathered.ledger),
+        test_command=gathered.test_command,
+        not_tried=tuple(dict.fromkeys(gathered.not_tried)),
+        seconds=round(time.monotonic() - started, 1),
+    )
+
+
+def _scan(subjects: Sequence[BuiltWheel], cell: Cell, setting: Setting, gathered: Gathered) -> None:
+    site = provide_site(cell.target, installable(cell.peers, setting.project.root))
+    inventory = merged([*(each.inventory for each in subjects), read_environment([site], cell.target.platform)])
+    gathered.findings += subject_hazards(inventory, subjects, setting.rerun(cell))
+    gathered.gaps += inventory.unreadable
+    gathered.not_tried.append(f"This machine cannot run {cell.target.platform}, so no scenario and no control ran.")
+
+
+def _require_isolated_modules(subjects: Sequence[BuiltWheel], cell: Cell, setting: Setting) -> None:
+    built = [module for each in subjects for module in each.modules]
+    if unknown := unmatched_isolation(setting.project.config.isolation, built):
+        hint = f"The native modules are: {', '.join(built) or 'none'}."
+        raise UsageError(f"`isolation` names {', '.join(unknown)}, which {cell.id} did not build", hint)
+
+
+def _advice(built: BuiltWheel, cell: Cell, setting: Setting, gathered: Gathered) -> list[Finding]:
+    found = []
+    if gathered.depth in (Depth.NATIVE, Depth.WINE) and built.distribution not in gathered.exercised:
+        module = next(iter(built.modules), built.distribution)
+        found.append(
+            Finding(
+                "imports-only",
+                Severity.WARNING,
+                f"{built.distribution} has no exercise, so it was tested by imports only",
+                (Culprit(built.distribution, built.wheel.name),),
+                reproduce=setting.rerun(cell),
+                mechanism="Many clashes show only when a module does native work, and above all when it throws.",
+                maintainers=f'add `"{module}" = "tests/smoke.py"` to [tool.coimport.exercises]',
+            )
+        )
+    if cell.build.is_release and not is_private(built.wheel) and (refusal := unpublishable(built.wheel)):
+        found.append(refusal)
+    return found

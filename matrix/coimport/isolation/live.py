@@ -1,0 +1,79 @@
+"""What a built wheel's modules show of split types once they are imported."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from coimport.errors import IncompleteError
+from coimport.install.environments import provide_environment
+from coimport.install.interpreters import cannot_run, find_interpreter
+from coimport.isolation.modules import Module, mangled_forms
+from coimport.model.codec import decode
+from coimport.model.scenarios import Attempt, Ending, Exercise, Scenario, Status
+from coimport.model.targets import Target
+from coimport.probe.prober import Prober
+from coimport.support import cache
+from coimport.support.files import digest_of, file_sha256, write_json
+
+_SCRIPT = Path(__file__).with_name("standalone") / "bindings.py"
+_UNKNOWN_BASE = re.compile(r'unknown base type "([^"]+)"|base type "([^"]+)" not known')
+
+
+@dataclass(frozen=True)
+class Live:
+    unbound: tuple[str, ...] = ()  # C++ names that stand in a signature where a Python class should
+    unknown_bases: Mapping[str, str] = field(default_factory=dict)  # module -> the base that stopped its import
+    inherits: tuple[tuple[str, ...], ...] = ()  # (module, the module that made one of its base classes)
+    failure: str = ""  # why the modules cannot all be imported
+    is_blind: bool = False  # it should have been possible to look, and was not
+
+
+def look_live(wheel: Path, modules: Sequence[Module], target: Target, timeout: float) -> Live:
+    """Empty for a wheel that cannot run on this machine."""
+    if cannot_run(target):
+        return Live()
+    script = _SCRIPT.read_text("utf-8")
+    names = tuple(module.name for module in modules)
+    exercises = tuple(Exercise(name, f"{script}\ncoimport_note({name!r}, describe({name!r}))") for name in names)
+
+    def fill(folder: Path) -> None:
+        environment = provide_environment(find_interpreter(target.platform, target.python), [str(wheel)])
+        attempt = Prober(environment, timeout).run(Scenario(names, exercises, Ending.ABRUPT, optional=names))
+        if attempt.status in (Status.NOT_STARTED, Status.HOST_GAP, Status.HANG):
+            raise IncompleteError(attempt.detail)  # which says nothing lasting about the wheel
+        write_json(folder / "live.json", _read(attempt, modules))
+
+    try:
+        folder = cache.entry("bindings", digest_of(file_sha256(wheel), target, script), fill)
+    except IncompleteError:  # such as a dependency that is on no index
+        return Live(is_blind=True)
+    return decode(Live, json.loads((folder / "live.json").read_bytes()))
+
+
+def _read(attempt: Attempt, modules: Sequence[Module]) -> Live:
+    unbound, inherits = set(), set()
+    for module in modules:
+        seen = json.loads(attempt.notes.get(module.name, "{}"))
+        words = set(re.findall(r"(?<![\w.:])[A-Za-z_]\w*(?:::\w+)*(?![\w.:])", " ".join(seen.get("signatures", ()))))
+        # A function that is defined before its class shows the C++ name too, and works.
+        words = {word for word in words if word.rpartition("::")[2] not in seen["classes"]}
+        unbound |= {word for word in words if not word.startswith("std::") and _is_a_type_of(module, word)}
+        for base in seen.get("base_modules", ()):
+            owners = (other.name for other in modules if f"{base}.".startswith(f"{other.name}."))
+            inherits |= {(module.name, owner) for owner in owners if owner != module.name}
+    bases = {name: _UNKNOWN_BASE.search(error) for name, error in attempt.skipped.items()}
+    failure = attempt.detail if attempt.status.is_fault else next(iter(attempt.skipped.values()), "")
+    return Live(
+        unbound=tuple(sorted(unbound)),
+        unknown_bases={name: found[1] or found[2] for name, found in bases.items() if found},
+        inherits=tuple(sorted(inherits)),
+        failure=failure,
+        is_blind=any(module.name not in attempt.notes for module in modules),
+    )
+
+
+def _is_a_type_of(module: Module, word: str) -> bool:
+    forms = mangled_forms(word)
+    return any(name.startswith(forms) for name in module.types)

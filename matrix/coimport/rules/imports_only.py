@@ -1,0 +1,11 @@
+from coimport.rules.evidence.rule import Rule
+
+RULE = Rule(
+    "imports-only",
+    summary="A subject has no exercise",
+    mechanism="Only its imports and its shutdown were tested. Many clashes need native work, and above all an "
+    "exception thrown from C++.",
+    example="TensorRT 10.2's crash on Windows needs another module to throw. Every import passes.",
+    today="Nothing: this is a warning, unless the policy sets `require-exercises`.",
+    maintainers="Add a few lines that call the module and make it throw, under `[tool.coimport.exercises]`.",
+)

@@ -1,0 +1,146 @@
+"""ELF exports that can take the place of what another wheel means to call.
+
+Python loads each module in a scope of its own. An export gets out in three ways: as a GNU_UNIQUE symbol, through a
+shared system library that binds to whichever wheel loaded it first, or because its package asks for RTLD_GLOBAL.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from coimport.model.binaries import Binary
+from coimport.model.findings import Finding, Severity
+from coimport.model.targets import Platform
+from coimport.rules.evidence.rule import Rule
+from coimport.rules.evidence.wording import command, listed
+from coimport.scan import symbols
+from coimport.scan.process import Process, grouped, owners
+
+# The interpreter has bound the C library before any wheel loads. The C++ runtime has a test of its own.
+_BOUND_EARLY = re.compile(r"ld-linux|lib(?:c|m|dl|rt|util|pthread|gcc_s|stdc\+\+|python[\d.]+)\.so")
+_HOUSEKEEPING = re.compile(r"_(?:init|fini|end|edata)$|_+bss_|_+end_|PyInit|PyModExport|__pyx_module_is_main")
+
+
+class Leak(NamedTuple):
+    leaker: Binary
+    victims: list[Binary]
+    what: str
+
+
+def hazards(process: Process) -> Iterator[Finding]:
+    reported = set()
+    for leaker, victims, what in _leaks(process):
+        if leaker.distribution not in reported:
+            reported.add(leaker.distribution)
+            yield Finding(
+                "leaked-cxx-runtime",
+                Severity.WARNING,
+                f"{leaker.name} in {leaker.distribution} exports {what}. "
+                f"If it loads first, {listed(owners(victims))} can end up using its copy.",
+                (leaker.culprit,),
+                today=f"import {leaker.distribution} last; `coimport check` tells whether the order matters",
+                maintainers="export only the library's own interface: link with -Wl,--exclude-libs,ALL or a version "
+                "script, compile with -fvisibility=hidden, and avoid RTLD_GLOBAL",
+                reproduce=command("check", [leaker, victims[0]]),
+            )
+
+
+def links(process: Process) -> Iterator[tuple[str, str]]:
+    for leak in _leaks(process):
+        yield from ((leak.leaker.distribution, victim) for victim in owners(leak.victims))
+
+
+def _leaks(process: Process) -> Iterator[Leak]:
+    if process.platform is not Platform.LINUX:  # elsewhere, each import names its library
+        return
+    for find in (_runtime_leaks, _global_leaks, _system_library_leaks, _unique_leaks):
+        for leaker, candidates, what in find(process):
+            if victims := [each for each in candidates if each.distribution != leaker.distribution]:
+                yield Leak(leaker, victims, what)
+
+
+def _runtime_leaks(process: Process) -> Iterator[Leak]:
+    users = process.users.get("libstdc++.so.6", [])
+    for binary in filter(symbols.exports_cxx_runtime, process.binaries if users else ()):
+        unique = any(map(symbols.is_cxx_runtime_symbol, symbols.unique_exports(binary)))
+        if unique and "libstdc++.so.6" not in binary.needed:
+            yield Leak(binary, users, "a static libstdc++, with GNU_UNIQUE symbols that the whole process shares")
+        elif binary.loaded_globally or any("libstdc++.so.6" in each.needed for each in _scope(process, binary)):
+            yield Leak(binary, users, "parts of a static libstdc++, to which the shared libstdc++ then binds")
+
+
+def _scope(process: Process, binary: Binary) -> list[Binary]:
+    """What loads together with `binary`."""
+    users = process.users.get(binary.library_name or "", [])
+    return process.closure([binary, *(each for each in users if each.distribution == binary.distribution)])
+
+
+def _own(names: Iterable[str]) -> set[str]:
+    return {name for name in names if not symbols.is_cxx_runtime_symbol(name) and not _HOUSEKEEPING.match(name)}
+
+
+def _global_leaks(process: Process) -> Iterator[Leak]:
+    sources = (binary for binary in process.binaries if binary.loaded_globally)
+    offered = grouped(sources, lambda binary: _own(symbols.strong_exports(binary)))
+    captures: dict[Binary, dict[Binary, str]] = defaultdict(dict)
+    for victim in process.binaries if offered else ():
+        for name in sorted(offered.keys() & (symbols.exports(victim) | symbols.imports(victim))):
+            for source in offered[name]:
+                if not _means_to_use(process, victim, source):
+                    captures[source].setdefault(victim, name)
+    for source, victims in captures.items():
+        yield Leak(source, list(victims), f"{min(victims.values())} to the whole process, through RTLD_GLOBAL")
+
+
+def _means_to_use(process: Process, user: Binary, library: Binary) -> bool:
+    same_library = user.library_name == library.library_name and not user.module
+    required = library.distribution in process.required_by(user.distribution)
+    return same_library or required or library.library_name in user.needed
+
+
+def _system_library_leaks(process: Process) -> Iterator[Leak]:
+    for library, users in process.users.items():
+        if library in process.copies or _BOUND_EARLY.match(library):
+            continue
+        callers = _callers(users, library)
+        for binary in users if callers else ():
+            if taken := sorted(callers.keys() & symbols.strong_exports(binary)):
+                victims = [caller for name in taken for caller in callers[name]]
+                yield Leak(binary, victims, f"its own {listed(taken, 2)}, to which the system's {library} then binds")
+
+
+def _callers(users: list[Binary], library: str) -> dict[str, list[Binary]]:
+    return grouped(users, lambda user: symbols.split(user.symbols.imports.get(library, "")))
+
+
+def _unique_leaks(process: Process) -> Iterator[Leak]:
+    """The standard library's own unique symbols are the same everywhere. Other libraries' differ by version."""
+    causes = defaultdict(list)
+    for name, holders in grouped(process.binaries, lambda binary: _own(symbols.unique_exports(binary))).items():
+        first = holders[0]
+        apart = [
+            each for each in holders if not (_means_to_use(process, each, first) or _means_to_use(process, first, each))
+        ]
+        if apart:
+            causes[frozenset(owners([first, *apart]))].append((name, [first, *apart]))
+    for shared in causes.values():
+        name, holders = min(shared, key=lambda each: each[0])
+        yield Leak(holders[0], holders, f"GNU_UNIQUE symbols, such as {name}, of which a process has one instance")
+
+
+RULE = Rule(
+    "leaked-cxx-runtime",
+    summary="A library exports symbols that capture other wheels' calls, most often a static libstdc++",
+    mechanism="On Linux an export can leave its module in three ways. A GNU_UNIQUE symbol has one instance in "
+    "the process, whoever defines it first. A system library binds its own calls to the wheel that "
+    "first loaded it. RTLD_GLOBAL offers everything to all later libraries. Two versions of one "
+    "library then work on each other's data, and the stack shows only the victim.",
+    example="The libzmq in helics 3.5.3 exports a static libstdc++. If helics is imported first, onnxruntime "
+    "1.20.1 aborts with `std::bad_cast`.",
+    today="Import the leaking package last, or use separate processes.",
+    maintainers="Export only the library's own interface: link with `-Wl,--exclude-libs,ALL` or a version "
+    "script, compile with `-fvisibility=hidden`, and avoid RTLD_GLOBAL.",
+    hazards=hazards,
+    links=links,
+)

@@ -1,0 +1,120 @@
+"""Distributions whose modules have the same pybind11 internals id."""
+
+import itertools
+from collections.abc import Iterator
+
+from coimport.model.binaries import Binary, short_id
+from coimport.model.findings import Finding, Severity
+from coimport.model.scenarios import Status
+from coimport.rules.evidence.case import Case, Cause, passed
+from coimport.rules.evidence.frames import culprits_of, faulting_stack, libraries_on
+from coimport.rules.evidence.rule import Rule
+from coimport.rules.evidence.sharing import OWN_COMPILER_TYPE, common_id, pair, sharers
+from coimport.rules.evidence.wording import command, listed
+from coimport.scan.process import Process, grouped, one_per_owner, owners
+
+
+def hazards(process: Process) -> Iterator[Finding]:
+    for internals_id, group in _sharing(process).items():
+        sharers = one_per_owner(sorted(group, key=lambda binary: not _is_static(binary)))
+        if len(sharers) < 2:
+            continue
+        message = f"{listed(owners(sharers))} share the pybind11 internals {short_id(internals_id)}"
+        if _runtimes_differ(sharers):
+            runtimes = listed([f"{each.distribution} has {_runtime(each)}" for each in sharers])
+            message += f", but not one C++ runtime: {runtimes}. An exception that passes between them can crash."
+            today = "run `coimport check` with exercises that throw; if it fails, use separate processes"
+        else:
+            message += ". That is common, and harmless unless their types or exception translators clash."
+            today = "nothing, if `coimport check` passes"
+        yield Finding(
+            "shared-internals",
+            Severity.WARNING,
+            message,
+            tuple(each.culprit for each in sharers),
+            today=today,
+            maintainers="give the module an id of its own (`coimport isolate`), unless it uses the other's bound types",
+            reproduce=command("scan", sharers[:2]),
+        )
+
+
+def links(process: Process) -> Iterator[tuple[str, str]]:
+    # Only a live process shows nanobind's domain, so all its users may share one.
+    for group in (*_sharing(process).values(), [each for each in process.binaries if each.uses_nanobind]):
+        yield from itertools.combinations(owners(group), 2)
+
+
+def _sharing(process: Process) -> dict[str, list[Binary]]:
+    return grouped(process.binaries, lambda binary: binary.pybind11_ids)
+
+
+def _is_static(binary: Binary) -> bool:
+    return (binary.cxx_runtime or "").endswith("(static)")
+
+
+def _runtime(binary: Binary) -> str:
+    over = f" over {binary.c_runtime}" if binary.c_runtime not in (None, "static", "ucrt") else ""
+    return f"{binary.cxx_runtime or 'an unknown one'}{over}"
+
+
+def _runtimes_differ(sharers: list[Binary]) -> bool:
+    """Two static runtimes are two runtimes, however alike."""
+    return any(map(_is_static, sharers)) or len({_runtime(each) for each in sharers if each.cxx_runtime}) > 1
+
+
+def explain(case: Case) -> Cause | None:
+    """Healthy modules share internals every day, so this needs the experiment, or both modules on the stack."""
+    on_stack = libraries_on(faulting_stack(case.attempt))
+    involved = [*on_stack, *(culprit.file for culprit in culprits_of(case.attempt, case.inventory))]
+    bound = [binary for binary in case.loaded if binary.pybind11_ids and sharers(case, binary)]
+    if not bound:
+        return None
+    first = min(bound, key=lambda binary: [*involved, binary.path].index(binary.path))
+    second = min(reversed(sharers(case, first)), key=lambda binary: binary.path not in on_stack)
+    # An exception in the experiment says only that the modules need each other's types.
+    undecided = case.separated is None or case.separated.status is Status.EXCEPTION
+    if not passed(case.separated) and not (undecided and second.path in on_stack):
+        return None
+    first, second = sorted((first, second), key=lambda binary: not _has_checked_containers(binary))
+    return Cause(
+        "shared-internals",
+        f"{pair(first, second)} share pybind11's internals, and {_disagreement(first, second)}",
+        (first.culprit, second.culprit),
+        f"Both have the internals id {common_id(first, second)}, so each works on C++ objects that the other made."
+        + (" With the internals kept apart, the same scenario passes." if passed(case.separated) else ""),
+        "use them in separate processes, or pin a version of one that has another internals id",
+        OWN_COMPILER_TYPE,
+        proven=passed(case.separated),
+    )
+
+
+def _has_checked_containers(binary: Binary) -> bool:
+    return any("11__gnu_debug" in names for names in binary.symbols.imports.values())
+
+
+def _disagreement(first: Binary, second: Binary) -> str:
+    if _has_checked_containers(first) and not _has_checked_containers(second):
+        return f"{first.name} is built with _GLIBCXX_DEBUG, which changes their layout"
+    if first.cxx_runtime and second.cxx_runtime and first.cxx_runtime != second.cxx_runtime:
+        return f"use different C++ runtimes: {first.cxx_runtime} and {second.cxx_runtime}"
+    return "do not agree on what is in them"
+
+
+RULE = Rule(
+    "shared-internals",
+    summary="Modules of different distributions share pybind11's internals",
+    mechanism="Modules with the same internals id share one C++ structure, which holds the bound types, the live "
+    "instances and the exception translators. Most such pairs work. They crash when they disagree "
+    "about that structure's layout, or when an exception made by one C++ runtime reaches code that "
+    "uses another.",
+    example="On Windows, TensorRT 10.2 links the static C++ runtime and has the default id, `v4_msvc`. With "
+    "msvcp140.dll 14.20 in the process, it crashes when another module with that id throws. TensorRT "
+    "10.3 has an id of its own.",
+    today="Nothing, if `coimport check` passes with exercises that throw. Otherwise use separate processes or "
+    "other releases.",
+    maintainers="Give the module its own id, with `coimport isolate` or `PYBIND11_COMPILER_TYPE`. Modules that "
+    "pass C++ objects to each other must keep one id.",
+    hazards=hazards,
+    links=links,
+    explain=explain,
+)

@@ -1,0 +1,135 @@
+"""A bundled Microsoft C++ runtime that is older than what another wheel was built for."""
+
+import re
+from collections.abc import Iterator
+
+from coimport.model.binaries import Binary
+from coimport.model.findings import Finding, Severity
+from coimport.model.libraries import file_name
+from coimport.model.scenarios import Sign, Status
+from coimport.rules.evidence.case import Case, Cause
+from coimport.rules.evidence.frames import faulting_stack, libraries_on
+from coimport.rules.evidence.namesakes import lacking_after_swap, swaps_in
+from coimport.rules.evidence.rule import Rule
+from coimport.rules.evidence.wording import command, dotted, listed
+from coimport.scan.process import Process, grouped, one_per_owner, owners
+from coimport.scan.symbols import lacking_symbols
+from coimport.support.words import count
+
+RUNTIME_NAME = re.compile(r"(?:msvcp140(?:_\w+)?|concrt140)\.dll")
+
+
+def hazards(process: Process) -> Iterator[Finding]:
+    for copies in grouped(_copies(process), lambda copy: [copy.distribution]).values():
+        stale = [(copy, victims) for copy in copies if (victims := _victims(process, copy))]
+        if stale:
+            # The satellites, such as msvcp140_1.dll, are old for the same reason as the main library.
+            found = [_finding(process, copy, victims) for copy, victims in stale]
+            yield next((each for each in found if each.severity is Severity.ERROR), found[0])
+
+
+def links(process: Process) -> Iterator[tuple[str, str]]:
+    for copy in _copies(process):
+        yield from ((copy.distribution, victim.distribution) for victim in _victims(process, copy))
+
+
+def _copies(process: Process) -> list[Binary]:
+    found = (copy for name, copies in process.copies.items() if RUNTIME_NAME.fullmatch(name) for copy in copies)
+    return sorted(found, key=lambda copy: (copy.library_name != "msvcp140.dll", copy.file_version or ()))
+
+
+def _version(copy: Binary) -> tuple[int, ...]:
+    return (copy.file_version or copy.toolset or ())[:2]
+
+
+def _lacking(user: Binary, copy: Binary) -> tuple[str, ...]:
+    name = copy.library_name or ""
+    return () if name in user.delay_loaded else lacking_symbols(user, name, copy)
+
+
+def _victims(process: Process, copy: Binary) -> list[Binary]:
+    """Those that it would certainly break come first, then the newest."""
+    users = [each for each in process.users.get(copy.library_name or "", ()) if each.distribution != copy.distribution]
+    victims = [each for each in users if (each.toolset or ()) > _version(copy) > () or _lacking(each, copy)]
+    return sorted(
+        victims,
+        key=lambda each: (process.is_loaded(each), bool(_lacking(each, copy)), each.toolset or ()),
+        reverse=True,
+    )
+
+
+def _finding(process: Process, copy: Binary, victims: list[Binary]) -> Finding:
+    victim = victims[0]
+    lacking = _lacking(victim, copy)
+    if lacking:
+        harm = f"it lacks {count(len(lacking), 'symbol')} that {victim.name} needs, such as {lacking[0]}"
+    else:
+        harm = f"{victim.name}, built with toolset {dotted(victim.toolset or ())}, can crash on it"
+    certain = lacking and process.is_loaded(copy) and process.is_loaded(victim)
+    return Finding(
+        "stale-msvc-runtime",
+        Severity.ERROR if certain else Severity.WARNING,
+        f"{copy.distribution} bundles {copy.name} {dotted(_version(copy)) or 'of an unknown version'}, too old for "
+        f"{listed(owners(victims))}. If it loads first, it serves the whole process, and {harm}.",
+        (copy.culprit, *(each.culprit for each in one_per_owner(victims))),
+        today=f"import {victim.distribution} first, or delete {copy.path} and install the current VC++ redistributable",
+        maintainers=f"stop bundling {copy.name}, or give the copy a unique name (delvewheel repair does)",
+        reproduce=command("check", [copy, victim]),
+    )
+
+
+def explain(case: Case) -> Cause | None:
+    stack = faulting_stack(case.attempt)
+    involved = [*libraries_on(stack), case.attempt.extension]
+    faulted_in = stack.frames[0].library if stack and stack.frames else None
+    for runtime in case.loaded:
+        name, version = runtime.name.lower(), runtime.file_version
+        if not name.startswith(("msvcp140.", "msvcp140_", "vcruntime140_1.")) or not version:
+            continue
+        newer = [each for each in case.loaded if name in each.needed and (each.toolset or ())[:2] > version[:2]]
+        if not newer:
+            continue
+        victim = min(newer, key=lambda each: [*involved, each.path].index(each.path))
+        # A missing export stops the load before any code runs, so then only the DLL that lacks it is to blame.
+        if lacking := _dlls_that_lack_exports(case):
+            proven = name in lacking
+        else:
+            proven = faulted_in == runtime.path or case.attempt.extension == victim.path
+        return Cause(
+            "stale-msvc-runtime",
+            f"{runtime.distribution} loads its own {runtime.name} {dotted(version)}, which is too old for "
+            f"{victim.distribution}, built with MSVC {dotted(victim.toolset or ())}",
+            (runtime.culprit, victim.culprit),
+            "Windows keeps one DLL per name, so every later module is handed this copy. The C++ runtime must be at "
+            "least as new as the newest compiler that uses it.",
+            f"upgrade {runtime.distribution}, or remove its {runtime.name} so that the system's is used",
+            "do not ship the runtime under its own name (delvewheel gives a bundled copy a unique one)",
+            proven=proven,
+        )
+    return None
+
+
+def _dlls_that_lack_exports(case: Case) -> set[str]:
+    """Wine names the DLL. Windows does not, so there the export tables tell."""
+    if case.attempt.sign is Sign.MISSING_EXPORT:
+        return {case.attempt.lacking_library.lower()}
+    if case.attempt.status is not Status.EXCEPTION:
+        return set()
+    swaps = swaps_in(case)
+    return {file_name(handed).lower() for module, own, handed in swaps if lacking_after_swap(case, module, own, handed)}
+
+
+RULE = Rule(
+    "stale-msvc-runtime",
+    summary="A bundled msvcp140.dll is older than the toolset that built another module",
+    mechanism="Windows keeps one DLL per name, and every toolset since 2015 calls its C++ runtime msvcp140.dll. "
+    "Code needs a runtime at least as new as its toolset. An old copy that loads first serves the "
+    "whole process, and newer code can crash on it, often in `std::mutex`.",
+    example="PyQt5-Qt5 5.15.2 bundles msvcp140.dll 14.26. After `import PyQt5.QtCore`, importing onnxruntime "
+    "1.32.0 crashes.",
+    today="Import the newer module first, or delete the old copy and install the current VC++ redistributable.",
+    maintainers="Stop bundling msvcp140.dll, or give the copy a unique name, as `delvewheel repair` does.",
+    hazards=hazards,
+    links=links,
+    explain=explain,
+)
