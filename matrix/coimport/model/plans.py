@@ -1,6 +1,6 @@
 """The locked plan: which cells a release needs, and beside which peer versions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from coimport.model.targets import Build, Target
 
@@ -26,12 +26,14 @@ class Peer:
 class Cell:
     id: str
     build: Build
-    python: str  # differs from the build's for an abi3 wheel
+    python: str  # like "3.12" or "3.13t"; differs from the build's for an abi3 wheel
     peers: tuple[Peer, ...] = ()
 
     @property
     def target(self) -> Target:
-        return Target(self.build.target.platform, self.build.target.arch, self.python)
+        """Where it runs. A universal2 wheel runs on Apple silicon."""
+        built = self.build.target
+        return replace(built, arch=built.arch.replace("universal2", "arm64"), python=self.python.removesuffix("t"))
 
 
 @dataclass(frozen=True)

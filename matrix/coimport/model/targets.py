@@ -39,6 +39,7 @@ TOOLCHAINS_FOR = {
 }
 RELEASE_TOOLCHAIN = {Platform.LINUX: Toolchain.GCC, Platform.WINDOWS: Toolchain.MSVC, Platform.MACOS: Toolchain.CLANG}
 DEFAULT_ARCH = {Platform.LINUX: "x86_64", Platform.WINDOWS: "x86_64", Platform.MACOS: "arm64"}
+OLDEST_MINOR = 8
 
 
 @dataclass(frozen=True)
@@ -48,29 +49,39 @@ class Target:
     platform: Platform
     arch: str
     python: str
-    libc: str = field(default="", metadata=ADDED)  # "musl", or empty for the platform's usual one
+    libc: str = field(default="", metadata=ADDED)  # "musl", "android" and so on; empty for the platform's usual one
     abi_flags: str = field(default="", metadata=ADDED)  # "t" for a free-threaded Python
+    implementation: str = field(default="", metadata=ADDED)  # as in a wheel's tag, like "pp"; empty for CPython
+
+    @property
+    def is_supported(self) -> bool:
+        """Whether coimport can run this Python, given the right machine."""
+        major, _, minor = self.python.partition(".")
+        is_cpython = not self.implementation and self.abi_flags in ("", "t")
+        return is_cpython and major == "3" and int(minor) >= OLDEST_MINOR and self.libc in ("", "musl")
 
     def __str__(self) -> str:
         libc = f" with {self.libc}" if self.libc else ""
-        return f"Python {self.python}{self.abi_flags} on {self.platform} {self.arch}{libc}"
+        name = {"": "Python", "pp": "PyPy", "graalpy": "GraalPy"}.get(self.implementation, self.implementation)
+        return f"{name} {self.python}{self.abi_flags} on {self.platform} {self.arch}{libc}"
 
 
 @dataclass(frozen=True)
 class Build:
     target: Target
     toolchain: Toolchain
+    identifier: str = field(default="", metadata=ADDED)  # where it does not follow from the target, as for PyPy
 
     @property
     def wheel_id(self) -> str:
         """cibuildwheel's identifier for the same wheel."""
-        arch = self.target.arch
+        target, arch = self.target, self.target.arch
         system = {
-            Platform.LINUX: f"manylinux_{arch}",
-            Platform.WINDOWS: "win_amd64" if arch == "x86_64" else f"win_{arch}",
+            Platform.LINUX: f"{target.libc or 'many'}linux_{arch}",
+            Platform.WINDOWS: {"x86_64": "win_amd64", "x86": "win32"}.get(arch, f"win_{arch}"),
             Platform.MACOS: f"macosx_{arch}",
-        }[self.target.platform]
-        return f"cp{self.target.python.replace('.', '')}-{system}"
+        }[target.platform]
+        return self.identifier or f"cp{target.python.replace('.', '')}{target.abi_flags}-{system}"
 
     @property
     def id(self) -> str:
@@ -82,10 +93,12 @@ class Build:
 
 
 def normal_arch(system: Platform, machine: str) -> str:
-    """`x86_64` everywhere; 64-bit Arm is `aarch64` on Linux and `arm64` elsewhere."""
+    """`x86_64` everywhere; `aarch64` and `i686` on Linux are `arm64` and `x86` elsewhere."""
     machine = machine.lower()
     if machine in ("arm64", "aarch64"):
         return "aarch64" if system is Platform.LINUX else "arm64"
+    if machine in ("x86", "win32", "i386", "i686"):
+        return "i686" if system is Platform.LINUX else "x86"
     return "x86_64" if machine in ("amd64", "x64") else machine
 
 
@@ -95,4 +108,10 @@ def host_target() -> Target:
         machine = sysconfig.get_platform().removeprefix("win-")
     else:
         machine = os.uname().machine
-    return Target(system, normal_arch(system, machine), f"{sys.version_info[0]}.{sys.version_info[1]}")
+    return Target(
+        system,
+        normal_arch(system, machine),
+        f"{sys.version_info[0]}.{sys.version_info[1]}",
+        libc="musl" if "musl" in (sysconfig.get_config_var("HOST_GNU_TYPE") or "") else "",
+        abi_flags="t" if sysconfig.get_config_var("Py_GIL_DISABLED") else "",
+    )
