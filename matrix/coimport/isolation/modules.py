@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from coimport.isolation.constants import constant_data
 from coimport.model.binaries import Binary, Inventory
+from coimport.scan.formats.detect import read_image
 from coimport.scan.type_names import type_names
 from coimport_buildcfg.tags import MARK
 
@@ -72,11 +72,16 @@ def binding_modules(wheel: Path, inventory: Inventory) -> list[Module]:
     with zipfile.ZipFile(wheel) as archive:
         members = {re.sub(r"^[^/]+\.data/(plat|pure)lib/", "", name): name for name in archive.namelist()}
         binaries = (each for each in inventory.binaries if each.path in members)
-        contents = {each.path: constant_data(archive.read(members[each.path])) for each in binaries}
+        contents = {each.path: _constants(archive.read(members[each.path])) for each in binaries}
     known = {name for data in contents.values() for name in _own_types(data)}
     traces = [_trace(each, contents[each.path], known) for each in inventory.binaries if each.path in contents]
     modules = (Module(each.binary.module, tuple(_loaded(each, traces, set()))) for each in traces if each.binary.module)
     return sorted((each for each in modules if each.ids or each.uses_nanobind), key=lambda module: module.name)
+
+
+def _constants(data: bytes) -> bytes:
+    """All of a binary that has no table of sections."""
+    return b"\0".join(data[start : start + size] for start, size in read_image(data).constants) or data
 
 
 def _own_types(data: bytes) -> frozenset[str]:

@@ -41,6 +41,8 @@ class Binary:
     nameless: bool = False  # it has no soname or install name, so `library_name` is only its file's name
     loaded_globally: bool = False  # its package's start-up code seems to load it with RTLD_GLOBAL
     digest: str = ""  # as in Distribution.files
+    # The absolute file, for a binary that is not at site-packages/`path`: an editable install's, or a .pth folder's.
+    location: str = field(default="", compare=False, metadata={"saved": False})
     symbols: Symbols = field(default=Symbols(), repr=False, compare=False, metadata={"saved": False})
 
     @property

@@ -7,7 +7,7 @@ from coimport.scan.formats.elf import read_elf
 from coimport.scan.formats.image import Image
 from coimport.scan.formats.macho import THIN, UNIVERSAL, read_macho
 from coimport.scan.formats.pe import read_pe
-from coimport.scan.formats.source import Source
+from coimport.scan.formats.source import BytesSource, DamagedError, Source
 
 READERS: dict[Platform, Callable[[Source], Image | None]] = {
     Platform.LINUX: read_elf,
@@ -25,3 +25,11 @@ def platform_of(head: bytes) -> Platform | None:
     if head[:4] in THIN or (head[:4] in UNIVERSAL and not 45 <= int.from_bytes(head[6:8]) < 256):
         return Platform.MACOS
     return None
+
+
+def read_image(data: bytes) -> Image:
+    """A shared library that is in memory."""
+    platform = platform_of(data[:8])
+    if not (image := READERS[platform](BytesSource(data)) if platform else None):
+        raise DamagedError("it is not an ELF, PE or Mach-O shared library")
+    return image

@@ -10,7 +10,8 @@ from coimport.scan.formats.source import MAX_LIBRARIES, MAX_SYMBOLS, DamagedErro
 
 ET_DYN = 3
 PT_LOAD, PT_DYNAMIC = 1, 2
-SHT_NULL, SHT_NOBITS, SHT_DYNSYM = 0, 8, 11
+SHT_NULL, SHT_PROGBITS, SHT_STRTAB, SHT_NOBITS, SHT_DYNSYM = 0, 1, 3, 8, 11
+SHF_ALLOC, SHF_EXECINSTR = 2, 4
 DT_NEEDED, DT_HASH, DT_STRTAB, DT_SYMTAB, DT_STRSZ, DT_SONAME, DT_DEBUG = 1, 4, 5, 6, 10, 14, 21
 DT_GNU_HASH, DT_VERSYM, DT_FLAGS_1 = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFB
 DT_VERDEF, DT_VERDEFNUM, DT_VERNEED, DT_VERNEEDNUM = 0x6FFFFFFC, 0x6FFFFFFD, 0x6FFFFFFE, 0x6FFFFFFF
@@ -53,13 +54,17 @@ class _Elf:
         soname = self._name(self.tags[DT_SONAME]) if DT_SONAME in self.tags else None
         arch = ARCHS.get(self.machine, f"machine-{self.machine}")
         symbols = self._symbols()
-        for kind, offset, size in self._sections():  # last, as they are at the end of a stream
+        constants = []
+        for kind, flags, offset, size in self._sections():  # last, as they are at the end of a stream
             if kind not in (SHT_NULL, SHT_NOBITS) and size:
                 self.source.require(offset, size, "a section")
-        return Image(Platform.LINUX, (arch,), soname, needed, symbols)
+            # With the strings, since a type that another library defines is only a symbol here.
+            if kind in (SHT_PROGBITS, SHT_STRTAB) and flags & (SHF_ALLOC | SHF_EXECINSTR) == SHF_ALLOC:
+                constants.append((offset, size))
+        return Image(Platform.LINUX, (arch,), soname, needed, symbols, constants=tuple(constants))
 
-    def _sections(self) -> Iterator[tuple[int, int, int]]:
-        layout = self.order + ("4xI16xQQ24x" if self.wide else "4xI8xII16x")
+    def _sections(self) -> Iterator[tuple[int, int, int, int]]:
+        layout = self.order + ("4xIQ8xQQ24x" if self.wide else "4xII4xII16x")
         return self.source.table(layout, self.sections_at, self.section_count, "the section table")
 
     def _dynamic_entries(self) -> list[tuple[int, int]]:
@@ -114,7 +119,8 @@ class _Elf:
 
     def _count_from_sections(self) -> int:
         """A library that exports nothing has an empty hash table."""
-        return next((size // (24 if self.wide else 16) for kind, _, size in self._sections() if kind == SHT_DYNSYM), 0)
+        sizes = (size for kind, _, _, size in self._sections() if kind == SHT_DYNSYM)
+        return next(sizes, 0) // (24 if self.wide else 16)
 
     def _symbols(self) -> Symbols:
         count = at_most(self._symbol_count(), MAX_SYMBOLS, "symbols")

@@ -16,6 +16,9 @@ class Image(NamedTuple):
     delay_loaded: tuple[str, ...] = ()
     linker: tuple[int, ...] | None = None
     file_version: tuple[int, ...] | None = None
+    is_signed: bool = False
+    # Offset and size of what holds constants. Machine code and debug records are full of would-be type names.
+    constants: tuple[tuple[int, int], ...] = ()
 
 
 def text(name: bytes) -> str:

@@ -19,7 +19,7 @@ UNIVERSAL = {b"\xca\xfe\xba\xbe": ">8xII4x", b"\xca\xfe\xba\xbf": ">8xQQ8x"}
 MAX_SLICES = 16
 MH_DYLIB, MH_BUNDLE, MH_TWOLEVEL = 6, 8, 0x80
 LC_SEGMENT, LC_SYMTAB, LC_DYSYMTAB, LC_ID_DYLIB, LC_SEGMENT_64 = 0x1, 0x2, 0xB, 0xD, 0x19
-LC_LOAD_DYLIB, LC_LAZY_LOAD_DYLIB = 0xC, 0x20
+LC_LOAD_DYLIB, LC_CODE_SIGNATURE, LC_LAZY_LOAD_DYLIB = 0xC, 0x1D, 0x20
 LC_LOAD_WEAK_DYLIB, LC_REEXPORT_DYLIB, LC_LOAD_UPWARD_DYLIB = 0x80000018, 0x8000001F, 0x80000023
 LOADS = (LC_LOAD_DYLIB, LC_LAZY_LOAD_DYLIB, LC_LOAD_WEAK_DYLIB, LC_REEXPORT_DYLIB, LC_LOAD_UPWARD_DYLIB)
 N_EXT, N_TYPE, N_PEXT, N_STAB = 0x01, 0x0E, 0x10, 0xE0
@@ -55,7 +55,13 @@ def _merged(images: list[Image]) -> Image:
     )
     archs = tuple(image.archs[0] for image in images)
     needed = tuple(dict.fromkeys(name for image in images for name in image.needed))
-    return images[0]._replace(archs=archs, needed=needed, symbols=symbols)
+    return images[0]._replace(
+        archs=archs,
+        needed=needed,
+        symbols=symbols,
+        is_signed=any(image.is_signed for image in images),
+        constants=tuple(span for image in images for span in image.constants),
+    )
 
 
 def _union(lists: list[str]) -> str:
@@ -112,7 +118,17 @@ class _Slice:
             needed,
             self._symbols(by_kind, needed),
             delay_loaded=tuple(self._library(command) for kind, command in commands if kind in optional),
+            is_signed=LC_CODE_SIGNATURE in by_kind,
+            constants=tuple((self.start + at, size) for each in commands for at, size in self._constants(*each)),
         )
+
+    def _constants(self, kind: int, command: bytes) -> Iterator[tuple[int, int]]:
+        if kind == LC_SYMTAB:
+            yield struct.unpack_from(self.order + "16xII", command)
+        for section in range(72, len(command) - 79, 80) if kind == LC_SEGMENT_64 else ():
+            name, size, offset = struct.unpack_from(self.order + "16s24xQI", command, section)
+            if name.rstrip(b"\0") in (b"__const", b"__cstring", b"__data"):
+                yield offset, size
 
     def _symbols(self, commands: dict[int, bytes], needed: tuple[str, ...]) -> Symbols:
         if LC_SYMTAB not in commands:

@@ -11,6 +11,7 @@ from coimport.scan.formats.source import MAX_LIBRARIES, MAX_SYMBOLS, DamagedErro
 
 PE32, PE32_PLUS = 0x10B, 0x20B
 IMAGE_FILE_DLL = 0x2000
+SCN_DISCARDABLE, SCN_EXECUTE = 0x02000000, 0x20000000
 EXPORTS, IMPORTS, RESOURCES, CERTIFICATES, DELAY_IMPORTS = 0, 1, 2, 4, 13
 RT_VERSION = 16
 FIXED_FILE_INFO = b"\xbd\x04\xef\xfe"
@@ -44,6 +45,8 @@ def read_pe(source: Source) -> Image | None:
         delay_loaded=tuple(name for name in delayed if name not in imports),
         linker=file.linker,
         file_version=file_version,
+        is_signed=file.is_signed,
+        constants=file.constants,
     )
 
 
@@ -61,13 +64,20 @@ class _Pe:
         directories = list(source.table("<II", directories_at, at_most(count, 16, "directories"), "a directory"))
         self.directory = defaultdict(int, enumerate(address for address, _ in directories))
         count = at_most(section_count, 1024, "sections")
-        self.sections = list(source.table("<12xIII16x", start + optional_size, count, "the section table"))
+        table = list(source.table("<8s4xIII12xI", start + optional_size, count, "the section table"))
+        self.sections = [(address, size, offset) for _, address, size, offset, _ in table]
+        self.constants = tuple(
+            (offset, size)
+            for name, _, size, offset, flags in table
+            if not flags & (SCN_EXECUTE | SCN_DISCARDABLE) and not name.startswith((b".pdata", b".xdata"))
+        )
         if not self.sections:
             raise DamagedError("it has no sections")
         for _, size, offset in self.sections:
             if size:
                 source.require(offset, size, "a section")
-        if 0 < self.directory[CERTIFICATES] < source.size:  # tools that strip a signature leave its entry behind
+        self.is_signed = 0 < self.directory[CERTIFICATES] < source.size  # stripping a signature leaves its entry
+        if self.is_signed:
             source.require(self.directory[CERTIFICATES], directories[CERTIFICATES][1], "the signature")
 
     def _span(self, address: int) -> tuple[int, int]:
