@@ -34,8 +34,8 @@ def processes_with(mark):
     return found
 
 
-@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
-def test_an_interrupted_run_leaves_no_child(tmp_path, platform, number, code):
+@pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGKILL", -9)])
+def test_an_interrupted_run_leaves_no_child(tmp_path, platform, name, code):
     require(*(["wine"] if platform == "windows" else []))
     waits = "import time\nif 'WAIT_FILE' in os.environ: open(os.environ['WAIT_FILE'], 'w').close(), time.sleep(600)"
     wheel, mark, started = package(tmp_path, "alpha", waits), uuid.uuid4().hex, tmp_path / "started"
@@ -46,7 +46,7 @@ def test_an_interrupted_run_leaves_no_child(tmp_path, platform, number, code):
     )
     wait_until(started.exists)
     assert processes_with(mark)
-    process.send_signal(number)
+    process.send_signal(getattr(signal, name))
     assert b"Traceback" not in process.communicate()[1]
     assert process.returncode == code
     wait_until(lambda: not processes_with(mark))

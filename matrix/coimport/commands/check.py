@@ -40,6 +40,7 @@ class CheckOptions:
     contracts: bool = False
     models: tuple[Path, ...] = ()
     profiles: tuple[Path, ...] = ()
+    diagnose: bool = True  # False: say only whether it fails, and whether alone
 
 
 def check(selection: Selection, options: CheckOptions) -> Result:
