@@ -11,6 +11,7 @@ from coimport.commands.selection import with_profiles
 from coimport.engine.links import linked_pairs
 from coimport.install.environments import provide_environment
 from coimport.install.interpreters import find_interpreter
+from coimport.install.requirements import Requirements
 from coimport.model.targets import host_target
 from coimport.peers.profiles import load_profiles
 from coimport.scan.inventory import read_environment
@@ -32,7 +33,9 @@ def check(*arguments: str | Path, scratch: Path) -> Any:
 def healthy_check(scratch: Path) -> Iterator[Row]:
     """The yardstick makes the same imports and exercises with plain `python -c`, with its bytecode cached too."""
     target, profiles = host_target(), load_profiles()
-    environment = provide_environment(find_interpreter(target.platform, None), with_profiles(HEALTHY, target, profiles))
+    environment = provide_environment(
+        find_interpreter(target.platform, None), with_profiles(Requirements.of(HEALTHY), target, profiles)
+    )
     installed = [each.name for each in read_environment(environment.site_dirs, target.platform).distributions]
     scripts = []
     for record in check(*HEALTHY, scratch=scratch)["scenarios"]:

@@ -22,13 +22,14 @@ def test_a_requirements_file_as_people_save_it(tmp_path, encoding, newline):
     wheel = make_wheel(tmp_path / "more", "alpha", {})
     (tmp_path / "more" / "other file.txt").write_text(f"./{wheel.name}\nscipy[test]>=1.15", encoding, newline=newline)
     (tmp_path / "all.txt").write_text(REQUIREMENTS, encoding, newline=newline)
-    assert read_items([], [tmp_path / "all.txt"]) == [
+    found = read_items([], [tmp_path / "all.txt"])
+    assert [item.line for item in found.items] == [
         "numpy==2.1.3 --hash=sha256:aa --hash=sha256:bb",
-        str(wheel),
+        f"alpha @ {wheel.as_uri()}",
         "scipy[test]>=1.15",
-        "--extra-index-url https://index.invalid/simple",
         "pywin32 ; sys_platform == 'win32'",
     ]
+    assert (found.wheels, found.options) == ([wheel], ("--extra-index-url https://index.invalid/simple",))
 
 
 @pytest.mark.parametrize(

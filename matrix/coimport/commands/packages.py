@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from coimport.commands.selection import Selection, named_in, with_profiles
 from coimport.install.environments import provide_environment
-from coimport.install.fitting import fitting_wheels
+from coimport.install.fitting import wheels_for_other_targets
 from coimport.install.interpreters import find_interpreter, target_for
-from coimport.install.resolve import name_of
 from coimport.model.binaries import Distribution, Inventory
 from coimport.model.environments import Environment
 from coimport.peers.profiles import Profiles
 from coimport.scan.inventory import read_environment
+from coimport.scan.wheels import verify_wheel
 
 
 @dataclass(frozen=True)
@@ -23,25 +23,21 @@ class Packages:
 
 
 def install_packages(selection: Selection, profiles: Profiles) -> Packages:
-    environment, lines = _environment(selection, profiles)
-    inventory = read_environment(environment.site_dirs, environment.interpreter.target.platform)
-    files = frozenset(name_of(line) for line in lines if line.endswith(".whl"))
-    if inventory.unreadable and files:
-        return Packages(environment, inventory, (), files)
-    return Packages(environment, inventory, tuple(named_in(lines, inventory, profiles)) if lines else None, files)
-
-
-def _environment(selection: Selection, profiles: Profiles) -> tuple[Environment, list[str]]:
-    wheels, lines = selection.read()
+    given = selection.requirements
     if selection.env:
-        return selection.existing_environment(), lines
-    target = target_for(selection.system, selection.python)
-    wheels = fitting_wheels(wheels, target)
-    if wheels:
-        from coimport.scan.wheels import verify_wheel
-
-        for wheel in wheels:
+        environment, not_tried = selection.existing_environment(), []
+    else:
+        target = target_for(selection.system, selection.python)
+        others = wheels_for_other_targets(given.items, target)
+        not_tried = [f"{wheel} was not tested: it is not for {target}." for wheel in others]
+        given = given.with_items(item for item in given.items if item not in others)
+        for wheel in given.wheels:
             verify_wheel(wheel)
-    wanted = [*map(str, wheels), *with_profiles(lines, target, profiles)]
-    interpreter = find_interpreter(selection.system, selection.python)
-    return provide_environment(interpreter, wanted), [*map(str, wheels), *lines]
+        wanted = with_profiles(given, target, profiles)
+        environment = provide_environment(find_interpreter(selection.system, selection.python), wanted)
+    inventory = read_environment(environment.site_dirs, environment.interpreter.target.platform)
+    files = frozenset(item.name for item in given.items if item.wheel)
+    if inventory.unreadable and files:
+        return Packages(environment, inventory, (), files, tuple(not_tried))
+    named = tuple(named_in(given.items, inventory, profiles)) if given.items else None
+    return Packages(environment, inventory, named, files, tuple(not_tried))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from coimport.commands.selection import Selection, with_profiles
+from coimport.install.requirements import Requirements
 from coimport.model.binaries import Inventory
 from coimport.model.findings import Gap, ranked
 from coimport.model.results import BinaryRecord, Result
@@ -14,8 +15,9 @@ from coimport.scan.inventory import read_environment, read_wheels
 
 
 def scan(selection: Selection) -> Result:
-    wheels, lines = selection.read()
-    inventory = merged([read_wheels(wheels), _read_installed(selection, lines)])
+    given = selection.requirements
+    wheels, others = given.wheels, given.with_items(item for item in given.items if not item.wheel)
+    inventory = merged([read_wheels(wheels), _read_installed(selection, others)])
     gaps = list(inventory.unreadable)
     if not inventory.distributions and not gaps:
         gaps.append(Gap("there is no distribution to scan", "Check the environment, or the requirements' markers."))
@@ -47,15 +49,15 @@ def _site_folders(selection: Selection) -> tuple[Sequence[Path], Platform]:
     return selection.existing_environment().site_dirs, system
 
 
-def _read_installed(selection: Selection, lines: Sequence[str]) -> Inventory:
+def _read_installed(selection: Selection, wanted: Requirements) -> Inventory:
     if selection.env:
         return read_environment(*_site_folders(selection))
-    if not lines:
+    if not wanted.items:
         return Inventory()
     from coimport.install.environments import provide_site
     from coimport.install.interpreters import target_for
     from coimport.peers.profiles import load_profiles
 
     target = target_for(selection.system, selection.python)
-    site = provide_site(target, with_profiles(lines, target, load_profiles()))
+    site = provide_site(target, with_profiles(wanted, target, load_profiles()))
     return read_environment([site], target.platform)

@@ -1,17 +1,19 @@
 """What `check` and `scan` are pointed at."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from coimport.errors import UsageError
 from coimport.install.items import read_items
-from coimport.install.resolve import name_of
+from coimport.install.requirements import Item, Requirements
 from coimport.model.binaries import Distribution, Inventory
 from coimport.model.environments import Environment
 from coimport.model.findings import Finding
 from coimport.model.targets import Platform, Target, host_target
+from coimport.support.secrets import without_secrets
 from coimport.support.shell import shell_line
 
 if TYPE_CHECKING:
@@ -25,74 +27,89 @@ class Selection:
     env: str | None = None
     python: str | None = None
     platform: Platform | None = None
+    pins: tuple[tuple[str, str], ...] = ()  # names and versions, in place of what the items say of those packages
 
     @property
     def system(self) -> Platform:
         return self.platform or host_target().platform
 
-    def read(self) -> tuple[list[Path], list[str]]:
-        """The wheels, and the other lines."""
+    @functools.cached_property
+    def requirements(self) -> Requirements:
         if not (self.items or self.files or self.env):
             raise UsageError("there is nothing to look at", "Name requirements or wheels, or pass --env PYTHON.")
-        lines = read_items(self.items, self.files)
-        wheels = [Path(line) for line in lines if line.endswith(".whl") and Path(line).is_absolute()]
-        if self.env and wheels:
-            raise UsageError("--env is never changed, so no wheel can be added", "Install it, or leave --env out.")
-        return wheels, [line for line in lines if Path(line) not in wheels]
+        given = read_items(self.items, self.files)
+        if self.env and given.wheels:
+            raise UsageError("a wheel cannot be added to --env", "Install it there first, or leave --env out.")
+        pins, named = dict(self.pins), {item.name for item in given.items}
+        items = [item.pinned(pins[item.name]) if item.name in pins else item for item in given.items]
+        items += [Item(name, name).pinned(version) for name, version in self.pins if name not in named]
+        return given.with_items(dict.fromkeys(items))
 
     def existing_environment(self) -> Environment:
         from coimport.install.interpreters import inspect_environment
 
         environment = inspect_environment(self.env or "")
         target = environment.interpreter.target
-        if self.system is not target.platform or not f"{self.python or target.python}.".startswith(f"{target.python}."):
+        asked = (self.python or target.python).removesuffix(target.abi_flags)
+        if self.system is not target.platform or not f"{asked}.".startswith(f"{target.python}."):
             raise UsageError(f"{self.env} is {target}", "With --env, leave out --python and --platform.")
         return environment
 
     def reproducing(self, hazards: Sequence[Finding], wheels: Sequence[object]) -> list[Finding]:
-        """A hazard's own command names published versions, which local wheels and environments need not be."""
-        if not (self.env or wheels):
+        """A hazard's own command names published versions, which local wheels need not be."""
+        if not wheels:
             return list(hazards)
-        flags = {"--env": self.env, "--python": self.python, "--platform": self.platform}
+        flags = {"--python": self.python, "--platform": self.platform}
         words = [*self.items, *(word for path in self.files for word in ("-r", str(path)))]
         words += [word for flag, value in flags.items() if value for word in (flag, value)]
-        return [replace(each, reproduce=shell_line(["coimport", "scan", *words])) for each in hazards]
+        line = without_secrets(shell_line(["coimport", "scan", *words]))
+        return [replace(each, reproduce=line) for each in hazards]
 
-    def command(self, name: str, target: Target, inventory: Inventory) -> list[str]:
-        """The same selection again, with each bare name pinned to the version that was used."""
-        if self.env:
-            return ["coimport", name, "--env", self.env]
+    def command(self, name: str, target: Target, inventory: Inventory, only: Collection[str] = ()) -> list[str]:
+        """The same selection again, pinned to the versions that were used.
+
+        An environment becomes the pins of its named and its native packages, or of the distributions in `only`.
+        """
         versions = {each.name: each.version for each in inventory.distributions}
-        items = [
-            f"{item}=={versions[name_of(item)]}" if item.lower().replace("_", "-") in versions else item
-            for item in self.items
-        ]
-        files = [word for path in self.files for word in ("-r", str(path))]
+        given = self.requirements
+        if self.env:
+            native = sorted(binary.distribution for binary in inventory.binaries)
+            names = only or [*(item.name for item in given.items), *native]
+            words = [f"{each}=={versions[each]}" for each in dict.fromkeys(names) if each in versions]
+        else:
+            # Paths stay as they were typed. So does a file with index options or hashes, for which there are no flags.
+            keeps_files = bool(given.options) or any(item.hashes for item in given.items)
+            typed = {word: read_items([word]) for word in self.items}
+            paths = [word for word, found in typed.items() if found.wheels and set(found.items) <= set(given.items)]
+            covered = read_items(paths, self.files if keeps_files else ()).items
+            words = [*paths, *(_as_argument(item, versions) for item in given.items if item not in covered)]
+            words += [word for path in self.files if keeps_files for word in ("-r", str(path))]
         platform = ["--platform", target.platform] if self.platform else []
-        return ["coimport", name, *items, *files, "--python", self.python or target.python, *platform]
+        return ["coimport", name, *words, "--python", target.python + target.abi_flags, *platform]
 
 
-def with_profiles(lines: Sequence[str], target: Target, profiles: "Profiles") -> list[str]:
+def _as_argument(item: Item, versions: Mapping[str, str]) -> str:
+    return str(item.wheel or (item.pinned(versions[item.name]) if item.name in versions and not item.url else item))
+
+
+def with_profiles(requirements: Requirements, target: Target, profiles: "Profiles") -> Requirements:
     """A metapackage is replaced by the wheels behind it."""
-    expanded: list[str] = []
-    for line in lines:
-        peer = (
-            None if line.startswith("-") else profiles.peer(line.partition(" --hash")[0], target.platform, target.arch)
-        )
+    expanded: list[Item] = []
+    for item in requirements.items:
+        peer = None if item.wheel else profiles.peer(item.text, target.platform, target.arch)
         if peer and peer.absent:
             raise UsageError(f"{peer.name} does not exist for {target}: {peer.absent}", "Leave it out.")
-        expanded += peer.install if peer and " --hash" not in line else [line]
-    return expanded
+        expanded += map(Item.parse, peer.install) if peer and not item.hashes else [item]
+    return requirements.with_items(expanded)
 
 
-def named_in(lines: Sequence[str], inventory: Inventory, profiles: "Profiles") -> list[Distribution]:
-    """The installed distributions that `lines` name. With --env, one that is not installed is an error."""
+def named_in(items: Sequence[Item], inventory: Inventory, profiles: "Profiles") -> list[Distribution]:
+    """The installed distributions that `items` name. With --env, one that is not installed is an error."""
     installed = {each.name: each for each in inventory.distributions}
     found = []
-    for line in lines:
-        name = name_of(line)
-        behind = [each for each in installed if set(profiles.modules_of(each)) & set(profiles.modules_of(name))]
-        if name and name not in installed and not behind and ";" not in line:  # a marker may have ruled it out
-            raise UsageError(f"{name} is not installed there", "Install it first, or leave --env out.")
-        found += [name] if name in installed else behind
+    for item in items:
+        behind = [each for each in installed if set(profiles.modules_of(each)) & set(profiles.modules_of(item.name))]
+        if item.name not in installed and not behind and not item.marker:  # a marker may have ruled it out
+            raise UsageError(f"{item.name} is not installed in --env", "Install it first, or leave --env out.")
+        found += [item.name] if item.name in installed else behind
     return [installed[name] for name in dict.fromkeys(found)]

@@ -2,33 +2,31 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 from coimport.errors import UsageError
-from coimport.install.resolve import name_of
+from coimport.install.requirements import Item
 from coimport.install.tags import wheel_fits
 from coimport.model.targets import Target
 
 
-def fitting_wheels(wheels: Sequence[Path], target: Target) -> list[Path]:
-    """One wheel for each distribution. A folder may also hold its wheels for other targets."""
-    fitting = [wheel for wheel in wheels if _fits(wheel, target)]
-    fitting = [wheel for wheel in fitting if "musllinux" not in wheel.name or _is_only(wheel, fitting)]
-    counts = Counter(name_of(str(wheel)) for wheel in fitting)
+def wheels_for_other_targets(items: Sequence[Item], target: Target) -> list[Item]:
+    """A folder may hold each distribution's wheels for several targets, of which exactly one must fit."""
+    wheels = [item for item in items if item.wheel]
+    others = [wheel for wheel in wheels if not _fits(str(wheel), target)]
+    counts = Counter(wheel.name for wheel in wheels if wheel not in others)
     for wheel in wheels:
-        if not (count := counts[name_of(str(wheel))]):
-            raise UsageError(f"{wheel.name} is not for {target}", "Pass the --platform and --python that it is for.")
-        if count > 1:
-            raise UsageError(f"{count} wheels of {name_of(str(wheel))} fit {target}", "Name the one to test.")
-    return fitting
+        if not counts[wheel.name]:
+            is_musl = "musllinux" in str(wheel) and not target.libc
+            hint = "Pass the --platform and --python that it is for."
+            musl_hint = "A musllinux wheel needs a musl system, such as Alpine. `coimport scan` can read it here."
+            raise UsageError(f"{wheel} is not for {target}", musl_hint if is_musl else hint)
+        if counts[wheel.name] > 1:
+            raise UsageError(f"{counts[wheel.name]} wheels of {wheel.name} fit {target}", "Name the one to test.")
+    return others
 
 
-def _fits(wheel: Path, target: Target) -> bool:
+def _fits(name: str, target: Target) -> bool:
     try:
-        return wheel_fits(wheel.name, target, or_musl=True)
+        return wheel_fits(name, target)
     except ValueError as error:
-        raise UsageError(f"{wheel.name} is not a wheel's name", "Give the file the name it was built with.") from error
-
-
-def _is_only(wheel: Path, wheels: Sequence[Path]) -> bool:
-    return sum(name_of(str(each)) == name_of(str(wheel)) for each in wheels) == 1
+        raise UsageError(f"{name} is not a valid wheel name", "Give the file the name it was built with.") from error

@@ -2,24 +2,25 @@
 
 import ast
 import functools
-import importlib.util
 import os
 import re
 import shutil
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from coimport.errors import IncompleteError, MissingToolError, UsageError
-from coimport.hosts import wine
+from coimport.hosts import foreign_python
 from coimport.install.uv import run_uv
 from coimport.model.environments import Environment, Interpreter
 from coimport.model.targets import DEFAULT_ARCH, Depth, Platform, Target, host_target, normal_arch
-from coimport.support.conda import EXTRA_HINT, conda_python
+from coimport.support.conda import conda_python
 from coimport.support.processes import run_process
 
 OLDEST = (3, 8)
-_VERSION = re.compile(r"(?:python|cp)?(\d)\.?(\d{1,2})(\.\d+)?")
+_OLDEST_FREE_THREADED = 13
+_VERSION = re.compile(r"(?:python|cp)?(\d)\.?(\d{1,2})(?:\.\d+)?(t?)")
 _DESCRIBE = """
 import sys
 del sys.path[0]  # or the working folder's modules could shadow the standard library
@@ -30,57 +31,71 @@ import os, sysconfig
 machine = sysconfig.get_platform().replace("win-", "") if os.name == "nt" else os.uname().machine
 folders = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
 print("coimport:" + ascii([
-    sys.implementation.name, sys.version_info[:2], machine, sys.executable, sys.prefix,
+    sys.implementation.name, sys.version_info[:2], machine, "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else "",
+    sys.executable, sys.prefix,
     folders + [folder for folder in site.getsitepackages() if folder != sys.prefix], sysconfig.get_path("scripts"),
 ]))
 """
 
 
-def find_interpreter(platform: Platform, python: str | None, arch: str | None = None) -> Interpreter:
-    """`python` is a version or a path."""
-    host = host_target()
-    target = target_for(platform, python, arch)
+def find_interpreter(platform: Platform, python: str | None, arch: str | None = None, libc: str = "") -> Interpreter:
+    """`python` is a version, such as 3.12 or 3.13t, or a path."""
+    target = target_for(platform, python, arch, libc)
     if obstacle := cannot_run(target):
         raise obstacle
-    if platform is not host.platform:
-        return Interpreter(target, conda_python(target) / "python.exe", Depth.WINE)
+    if platform is not host_target().platform:
+        return foreign_python.foreign_interpreter(target)
     if python and not _VERSION.fullmatch(python):
         return inspect_environment(python).interpreter
-    return local_interpreter(target) or _fetch(target)
+    return local_interpreter(target) or _fetch(_as_run_here(target))
 
 
-def target_for(platform: Platform, python: str | None, arch: str | None = None) -> Target:
+def target_for(platform: Platform, python: str | None, arch: str | None = None, libc: str = "") -> Target:
     host = host_target()
-    arch = arch or (host.arch if platform is host.platform else DEFAULT_ARCH[platform])
+    if platform is host.platform:
+        usual = replace(host, arch=arch or host.arch, libc=libc or host.libc)
+    else:
+        usual = Target(platform, arch or DEFAULT_ARCH[platform], host.python, libc, host.abi_flags)
     if python is None:
-        return Target(platform, arch, host.python)
+        return usual
     if not (version := _VERSION.fullmatch(python)):
-        return Target(platform, arch, inspect_environment(python).interpreter.target.python)
+        found = inspect_environment(python).interpreter.target
+        arch = arch or (found.arch if platform is host.platform else usual.arch)
+        return replace(usual, arch=arch, python=found.python, abi_flags=found.abi_flags)
     if version[1] != "3" or int(version[2]) < OLDEST[1]:
-        raise UsageError(f"Python {python} is not supported", "Choose a CPython 3 from 3.8 on.")
-    return Target(platform, arch, f"3.{version[2]}")
+        raise UsageError(f"Python {python} is not supported", "Choose CPython 3.8 or newer.")
+    if version[3] and int(version[2]) < _OLDEST_FREE_THREADED:
+        raise UsageError(f"there is no Python {python}", "Free-threaded builds start at 3.13t.")
+    return replace(usual, python=f"3.{version[2]}", abi_flags=version[3])
 
 
 def cannot_run(target: Target) -> MissingToolError | None:
     """Why no process can be started for `target` here. Downloads nothing."""
-    host = host_target()
-    if (target.platform, target.arch) == (host.platform, host.arch):
+    host, target = host_target(), _as_run_here(target)
+    archs = (host.arch, "x86") if host.platform is Platform.WINDOWS else (host.arch,)
+    if (target.platform, target.libc) == (host.platform, host.libc) and target.arch in archs:
         return None
-    if (host.platform, target.platform, host.arch, target.arch) != (Platform.LINUX, Platform.WINDOWS, *["x86_64"] * 2):
-        where = f"{target.platform} {target.arch}"
-        return MissingToolError(f"this machine cannot run {where}", f"Run it on {where}; `coimport scan` works here.")
-    if obstacle := wine.missing():
-        return obstacle
-    if not importlib.util.find_spec("rattler"):
-        return MissingToolError("a Windows Python for Wine needs py-rattler", EXTRA_HINT)
-    return None
+    if foreign_python.can_emulate(target):
+        return foreign_python.missing()
+    libc = f" with {target.libc or 'glibc'}" if target.platform is Platform.LINUX and target.libc != host.libc else ""
+    where = f"{target.platform} {target.arch}{libc}"
+    return MissingToolError(f"this machine cannot run {where}", f"Run it on {where}; `coimport scan` works here.")
+
+
+def _as_run_here(target: Target) -> Target:
+    """A Mac runs its own half of a universal2 wheel."""
+    host = host_target()
+    return (
+        replace(target, arch=host.arch) if (target.platform, target.arch) == (host.platform, "universal2") else target
+    )
 
 
 @functools.cache
 def local_interpreter(target: Target) -> Interpreter | None:
+    target = _as_run_here(target)
     if target == host_target():
         return Interpreter(target, Path(getattr(sys, "_base_executable", sys.executable)), Depth.NATIVE)
-    for candidate in _candidates(target.python):
+    for candidate in _candidates(target):
         try:
             found = inspect_environment(candidate).interpreter
         except UsageError:  # such as pyenv's shim for a version that is not active
@@ -103,29 +118,35 @@ def inspect_environment(python: str) -> Environment:
     answer = re.search(r"^coimport:(.*)$", finished.output, re.MULTILINE)
     if not answer:
         raise UsageError(f"{python} is not a working Python 3", hint, finished.tail(5))
-    implementation, version, machine, executable, prefix, folders, scripts = ast.literal_eval(answer[1])
+    implementation, version, machine, flags, executable, prefix, folders, scripts = ast.literal_eval(answer[1])
     if implementation != "cpython" or version < OLDEST:
         raise UsageError(f"{python} is {implementation} {version[0]}.{version[1]}", hint)
-    system = host_target().platform
-    target = Target(system, normal_arch(system, machine), f"{version[0]}.{version[1]}")
+    host = host_target()
+    arch = normal_arch(host.platform, "x86" if machine == "win32" else machine)
+    target = Target(host.platform, arch, f"{version[0]}.{version[1]}", host.libc, flags)
     sites = {Path(folder).resolve(): Path(folder) for folder in reversed(folders) if os.path.isdir(folder)}
     interpreter = Interpreter(target, Path(executable), Depth.NATIVE)
     return Environment(interpreter, Path(prefix), Path(executable), tuple(reversed(sites.values())), Path(scripts))
 
 
-def _candidates(version: str) -> Iterator[str]:
+def _candidates(target: Target) -> Iterator[str]:
     pyenv = Path(os.environ.get("PYENV_ROOT", os.path.expanduser("~/.pyenv")), "versions")
-    # A free-threaded build's name ends in "t".
-    yield from (str(path) for path in sorted(pyenv.glob(f"{version}.*[0-9]/bin/python"), reverse=True))
-    yield f"python{version}"
-    found = run_uv("python", "find", "--system", "--no-project", f"cpython@{version}")  # --quiet would hide it
+    installed = pyenv.glob(f"{target.python}.*[0-9]{target.abi_flags}/bin/python")
+    yield from (str(path) for path in sorted(installed, reverse=True))
+    yield f"python{target.python}{target.abi_flags}"
+    found = run_uv("python", "find", "--system", "--no-project", _uv_request(target))  # --quiet would hide it
     if not found.returncode:
         yield found.tail(1)
 
 
+def _uv_request(target: Target) -> str:
+    version = target.python + target.abi_flags
+    return version if target.arch == host_target().arch else f"cpython-{version}-{target.platform}-{target.arch}"
+
+
 def _fetch(target: Target) -> Interpreter:
-    hint = f"Check the version. To add it, run: uv python install {target.python}"
-    missing = MissingToolError(f"Python {target.python} is not on this machine", hint)
+    hint = f"Check the version. To add it, run: uv python install {_uv_request(target)}"
+    missing = MissingToolError(f"Python {target.python}{target.abi_flags} is not on this machine", hint)
     try:
         prefix = conda_python(target)
     except IncompleteError as error:

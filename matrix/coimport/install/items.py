@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from coimport.errors import UsageError
+from coimport.install.requirements import Item, Requirements
 from coimport.support.files import local_path, read_text
+from coimport.support.secrets import without_secrets
 
 _OPTION = re.compile(r"(--[\w-]+|-\w)[ =]?\s*(.*)")
 _COMMENT = re.compile(r"(^|\s)#.*")
@@ -16,15 +18,14 @@ _IGNORED = ("--pre", "--prefer-binary", "--only-binary", "--require-hashes", "--
 _NOT_WHEELS = (".tar.gz", ".zip", ".tgz", ".egg")
 
 
-def read_items(items: Sequence[str], files: Sequence[Path] = ()) -> list[str]:
-    """Lines of a requirements file, with each wheel as an absolute path."""
-    lines = [line for item in items for line in _expand(item.strip(), Path(), "")]
+def read_items(items: Sequence[str], files: Sequence[Path] = ()) -> Requirements:
+    lines: list[Item | str] = [each for item in items for each in _expand(item.strip(), Path(), "")]
     for path in files:
         found = list(_read_file(path, ()))
-        if all(line.startswith("-") for line in found):
+        if not any(isinstance(each, Item) for each in found):
             raise UsageError(f"{path} names no requirement", "List at least one package in it.")
         lines += found
-    return list(dict.fromkeys(lines))
+    return Requirements.of(lines)
 
 
 def parse_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -40,7 +41,7 @@ def parse_lines(text: str) -> Iterator[tuple[int, str]]:
             pending = ""
 
 
-def _read_file(path: Path, including: tuple[Path, ...]) -> Iterator[str]:
+def _read_file(path: Path, including: tuple[Path, ...]) -> Iterator[Item | str]:
     if path.resolve() in including:
         raise UsageError(f"{path} includes itself", "Remove the -r line that leads back to it.")
     for number, line in parse_lines(read_text(path)):
@@ -59,10 +60,9 @@ def _read_file(path: Path, including: tuple[Path, ...]) -> Iterator[str]:
             raise UsageError(f"{where}{name} cannot be used here", "coimport tests wheels: build one, and name it.")
 
 
-def _expand(item: str, base: Path, where: str) -> list[str]:
-    from packaging.requirements import InvalidRequirement, Requirement
-
+def _expand(item: str, base: Path, where: str) -> list[Item]:
     wanted = item.partition(" --hash")[0]
+    shown = without_secrets(wanted)
     location = re.sub(r"^[\w.-]+\s*@\s*(?=file:)", "", wanted)
     path = local_path(location)
     path = base / path if os.path.exists(base / path) else path
@@ -70,18 +70,13 @@ def _expand(item: str, base: Path, where: str) -> list[str]:
     if wanted and os.path.isdir(path):
         # A folder that only bears a package's name, such as its source, does not hide the package.
         if wheels := sorted(path.glob("*.whl")):
-            return [str(wheel.resolve()) for wheel in wheels]
+            return [Item.of_wheel(wheel.resolve()) for wheel in wheels]
         if looks_like_path or not any(path.iterdir()):
             raise UsageError(f"{where}there is no wheel in {path}", "Build one first, with `coimport build`.")
     elif location.endswith(".whl") and (os.path.isfile(path)):
-        return [os.path.abspath(path)]
+        return [Item.of_wheel(Path(os.path.abspath(path)))]
     elif wanted.endswith(_NOT_WHEELS) or (os.path.isfile(path) and (looks_like_path or "." in wanted)):
-        raise UsageError(f"{where}{wanted} is not a wheel", "Name a wheel, or give a requirements file with -r.")
+        raise UsageError(f"{where}{shown} is not a wheel", "Name a wheel, or give a requirements file with -r.")
     elif looks_like_path or (location.endswith(".whl") and not re.search(r"https?://", location)):
-        raise UsageError(f"{where}there is no such file or folder: {wanted}", "Check the path.")
-    try:
-        Requirement(wanted)
-    except InvalidRequirement as error:
-        hint = "Write it like 'scipy', 'scipy>=1.15' or 'dist/name.whl'."
-        raise UsageError(f"{where}{wanted!r} is not a requirement, a wheel or a folder", hint) from error
-    return [item]
+        raise UsageError(f"{where}there is no such file or folder: {shown}", "Check the path.")
+    return [Item.parse(item, where)]

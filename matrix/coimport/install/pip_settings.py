@@ -8,6 +8,7 @@ from pathlib import Path
 
 from coimport.errors import UsageError
 from coimport.support.files import local_path, read_text
+from coimport.support.secrets import without_secrets
 
 _TRUE = ("1", "true", "yes", "on")
 
@@ -19,7 +20,7 @@ def read_pip_settings(environ: Mapping[str, str]) -> dict[str, str]:
             try:
                 parser.read_string(read_text(path), str(path))
             except configparser.Error as error:
-                raise UsageError(f"pip's config is broken: {error}", f"Mend {path}.") from error
+                raise UsageError(without_secrets(f"cannot read pip's config: {error}"), f"Fix {path}.") from None
     settings = [item for section in ("global", "install") if section in parser for item in parser.items(section)]
     settings += [(name[4:].lower(), value) for name, value in environ.items() if name.startswith("PIP_")]
     return {name.replace("_", "-").removeprefix("--"): value.strip() for name, value in settings if value.strip()}

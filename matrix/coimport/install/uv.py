@@ -8,7 +8,7 @@ from pathlib import Path
 
 from coimport.errors import IncompleteError, NoWheelError
 from coimport.install.pip_settings import as_uv_variables, forbids_index, read_pip_settings
-from coimport.model.targets import Platform, Target, host_target
+from coimport.install.uv_config import config_variables
 from coimport.support.processes import Finished, run_process
 
 # These would make uv act on some other environment, or leave ours depending on its cache.
@@ -19,7 +19,6 @@ _UNREACHABLE = re.compile(
     re.IGNORECASE,
 )
 _DAMAGED_CACHE = re.compile(r"cache|deserializ|archive-v|wheel is invalid", re.IGNORECASE)
-_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
 
 
 @functools.cache
@@ -32,31 +31,30 @@ def uv_environment() -> dict[str, str]:
     return kept | as_uv_variables(_settings(), os.environ) | {"UV_NO_PROGRESS": "1", "UV_NO_WRAP": "1", "NO_COLOR": "1"}
 
 
-def run_uv(*arguments: str | Path, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> Finished:
-    """`env` adds to the user's settings. A failure that blames uv's cache is tried once more without it."""
+def run_uv(
+    *arguments: str | Path,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    settings: Mapping[str, object] | None = None,
+    watch: re.Pattern[bytes] | None = None,
+) -> Finished:
+    """`env` and `settings` add to the user's own. A failure that blames uv's cache is tried once more without it."""
     from uv import find_uv_bin
 
     command = [find_uv_bin(), *arguments]
     uses_index = arguments[0] == "build" or arguments[:2] in (("pip", "install"), ("pip", "compile"))
     if uses_index and forbids_index(_settings()):
         command.append("--no-index")
-    variables = uv_environment() | dict(env or {})
-    finished = run_process(command, env=variables, cwd=cwd)
-    blames_cache = _DAMAGED_CACHE.search(finished.output) and not _UNREACHABLE.search(finished.output)
-    if finished.returncode and arguments[0] == "pip" and blames_cache and "No solution" not in finished.output:
-        return run_process(command, env=variables | {"UV_NO_CACHE": "1"}, cwd=cwd)
+    with config_variables(cwd or Path.cwd(), settings or {}) as config:
+        variables = uv_environment() | config | dict(env or {})
+        finished = run_process(command, env=variables, cwd=cwd, watch=watch)
+        if finished.returncode and arguments[0] == "pip" and _blames_cache(finished.output):
+            return run_process(command, env=variables | {"UV_NO_CACHE": "1"}, cwd=cwd, watch=watch)
     return finished
 
 
-def target_arguments(target: Target) -> list[str]:
-    """Makes `uv pip` choose wheels for `target` whichever interpreter it runs with."""
-    arguments = ["--python-version", target.python]
-    host = host_target()
-    if (target.platform, target.arch) == (host.platform, host.arch):
-        return arguments
-    arch = "aarch64" if target.arch == "arm64" else target.arch
-    system = {Platform.LINUX: "manylinux_2_39", Platform.WINDOWS: "pc-windows-msvc", Platform.MACOS: "apple-darwin"}
-    return [*arguments, "--python-platform", f"{arch}-{system[target.platform]}"]
+def _blames_cache(output: str) -> bool:
+    return bool(_DAMAGED_CACHE.search(output)) and not (_UNREACHABLE.search(output) or "No solution" in output)
 
 
 # uv's default for another machine is older than what current wheels ask for.
@@ -64,11 +62,11 @@ TARGET_VARIABLES = {"MACOSX_DEPLOYMENT_TARGET": "15.0"}
 
 
 def uv_error(finished: Finished, action: str) -> IncompleteError:
-    said = _CREDENTIALS.sub("", finished.tail(12))
+    said = finished.tail(12)
     if _UNREACHABLE.search(finished.output):
         hint = "Check the network, and the index, proxy and certificate settings of pip or uv."
         return IncompleteError(f"cannot {action}: the package index cannot be reached", hint, said)
     if "No solution found" in finished.output:
         hint = "Check the names and versions, or choose another --python or --platform."
         return NoWheelError(f"cannot {action}: no set of wheels fits", hint, said)
-    return IncompleteError(f"cannot {action}", "Mend what uv reports above.", said)
+    return IncompleteError(f"cannot {action}", "Fix what uv reports above.", said)

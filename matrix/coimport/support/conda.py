@@ -16,6 +16,7 @@ _SYSTEMS = {
     Platform.WINDOWS: ("win", {"__win": "10"}),
     Platform.MACOS: ("osx", {"__unix": "0", "__osx": "14"}),
 }
+_ARCHS = {"x86_64": "64", "x86": "32", "universal2": "arm64"}
 
 
 def conda_python(target: Target) -> Path:
@@ -23,14 +24,14 @@ def conda_python(target: Target) -> Path:
 
     def fill(prefix: Path) -> None:
         progress.announce(f"fetching {target}")
-        # From 3.13 the build string names the ABI, which keeps free-threaded builds out.
+        # From 3.13 the build string names the ABI, which tells free-threaded builds from the others.
         minor = int(target.python.partition(".")[2])
-        build = f"*_cp3{minor}" if minor >= 13 else "*_cpython"
+        build = f"*_cp3{minor}{target.abi_flags}" if minor >= 13 else "*_cpython"
         install_conda_packages([f"python {target.python}.* {build}"], target, prefix)
         if target.platform is Platform.WINDOWS:
             _lay_out_like_python_org(prefix)
 
-    return cache.entry("python", f"{target.platform}-{target.arch}-{target.python}", fill)
+    return cache.entry("python", f"{target.platform}-{target.arch}-{target.python}{target.abi_flags}", fill)
 
 
 def install_conda_packages(specs: Sequence[str], target: Target, prefix: Path) -> None:
@@ -38,8 +39,10 @@ def install_conda_packages(specs: Sequence[str], target: Target, prefix: Path) -
         import rattler
     except ImportError as error:
         raise MissingToolError(f"fetching {target} needs py-rattler", EXTRA_HINT) from error
+    if target.libc:
+        raise MissingToolError(f"conda-forge has no {target}", f"Install Python {target.python} on this machine.")
     system, virtual = _SYSTEMS[target.platform]
-    subdir = rattler.Subdir(f"{system}-{'64' if target.arch == 'x86_64' else target.arch}")
+    subdir = rattler.Subdir(f"{system}-{_ARCHS.get(target.arch, target.arch)}")
     downloads = prefix / ".downloads"  # not shared, so that damage to one entry cannot spread to its replacement
 
     async def install() -> None:

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import IO
 
 from coimport.errors import MissingToolError
-from coimport.support import process_tree
+from coimport.support import process_tree, progress
+from coimport.support.secrets import without_secrets
 
 _KEPT_BYTES = 256 * 1024
 _KEPT_MATCHES = 2000
@@ -27,7 +28,7 @@ class Finished:
     seconds: float = 0.0
 
     def tail(self, lines: int = 30) -> str:
-        return "\n".join(line[-500:] for line in self.output.strip().splitlines()[-lines:])
+        return "\n".join(line[-500:] for line in without_secrets(self.output).strip().splitlines()[-lines:])
 
 
 def run_process(
@@ -40,6 +41,7 @@ def run_process(
     watch: re.Pattern[bytes] | None = None,
 ) -> Finished:
     """`on_deadline` gets the process id just before the tree is killed."""
+    progress.announce_command(command)
     started = time.monotonic()
     try:
         process = subprocess.Popen(

@@ -1,0 +1,14 @@
+"""Keeps the passwords and tokens in URLs out of what is shown and saved."""
+
+import re
+
+_MASK = "****"
+# The second form is a password with an unescaped slash, which would otherwise read as a port and a path.
+_LOGIN = re.compile(r"(https?://)(?:[^/\s\"]+|[^/\s\":@]+:(?!\d+/)[^\s\"@]+)@", re.IGNORECASE)
+_IN_QUERY = re.compile(r"([?&][\w-]{0,30}(?:token|signature|sig|password|secret|key|credential)=)[^&#\s'\"`\\]+", re.I)
+
+
+def without_secrets(text: str) -> str:
+    if "://" not in text:
+        return text
+    return _IN_QUERY.sub(rf"\1{_MASK}", _LOGIN.sub(rf"\1{_MASK}@", text))
