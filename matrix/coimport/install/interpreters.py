@@ -72,6 +72,8 @@ def target_for(platform: Platform, python: str | None, arch: str | None = None, 
 def cannot_run(target: Target) -> MissingToolError | None:
     """Why no process can be started for `target` here. Downloads nothing."""
     host, target = host_target(), _as_run_here(target)
+    if not target.is_supported:
+        return MissingToolError(f"coimport cannot run {target}", "`coimport scan` can read its wheels.")
     archs = (host.arch, "x86") if host.platform is Platform.WINDOWS else (host.arch,)
     if (target.platform, target.libc) == (host.platform, host.libc) and target.arch in archs:
         return None
@@ -122,7 +124,7 @@ def inspect_environment(python: str) -> Environment:
     if implementation != "cpython" or version < OLDEST:
         raise UsageError(f"{python} is {implementation} {version[0]}.{version[1]}", hint)
     host = host_target()
-    arch = normal_arch(host.platform, "x86" if machine == "win32" else machine)
+    arch = normal_arch(host.platform, machine)
     target = Target(host.platform, arch, f"{version[0]}.{version[1]}", host.libc, flags)
     sites = {Path(folder).resolve(): Path(folder) for folder in reversed(folders) if os.path.isdir(folder)}
     interpreter = Interpreter(target, Path(executable), Depth.NATIVE)

@@ -50,6 +50,8 @@ def resolve_files(requirements: Requirements, target: Target, *, wheels_only: bo
 def target_arguments(target: Target) -> list[str]:
     """Makes `uv pip` choose wheels for `target`, which this machine need not be able to run."""
     host = host_target()
+    if target.implementation:
+        raise IncompleteError(f"cannot choose wheels for {target}", "coimport installs only for CPython.")
     arguments = ["--python", _python_like(target), "--python-version", target.python]
     if (target.platform, target.arch, target.libc) == (host.platform, host.arch, host.libc):
         return arguments
