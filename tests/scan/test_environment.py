@@ -1,4 +1,5 @@
 import json
+import shutil
 import zipfile
 
 import pytest
@@ -8,6 +9,7 @@ from coimport.rules import judge
 from coimport.scan import environment
 from coimport.scan.contents import merged
 from coimport.scan.inventory import read_environment, read_wheels
+from helpers.tools import write_files
 
 
 @pytest.fixture
@@ -102,7 +104,49 @@ def test_an_editable_install(tools, samples, tmp_path, hook):
             {"url": package.parents[1].as_uri(), "dir_info": {"editable": True}}
         ),
     }
-    assert modules(install(tools.wheel("pkg", files), tmp_path / "site")) == [("pkg", "pkg.core")]
+    site = install(tools.wheel("pkg", files), tmp_path / "site")
+    assert modules(site) == [("pkg", "pkg.core")]
+    assert read(site).binaries[0].location == str(package / "core.so")
+
+
+def test_a_meson_python_editable_install(tools, samples, tmp_path):
+    build = tmp_path / "my project/build/cp311"
+    plan = {
+        "targets": {str(build / "core.so"): {"destination": "{py_platlib}/pkg/sub/core.so"}},
+        "python": {str(tmp_path / "my project/init.py"): {"destination": "{py_platlib}/pkg/__init__.py"}},
+    }
+    write_files(build, {"meson-info/intro-install_plan.json": json.dumps(plan), "../../init.py": ""})
+    shutil.copy(samples["linux"], build)
+    files = {
+        "pkg-editable.pth": "import _pkg_editable_loader",
+        "_pkg_editable_loader.py": f"def install(*_): ...\ninstall('pkg', {{'pkg'}}, {str(build)!r}, ['/bin/ninja'])",
+        "pkg-1.0.dist-info/direct_url.json": json.dumps({"url": tmp_path.as_uri(), "dir_info": {"editable": True}}),
+    }
+    site = install(tools.wheel("pkg", files), tmp_path / "site")
+    assert modules(site) == [("pkg", "pkg.sub.core")]
+    assert read(site).binaries[0].location == str(build / "core.so")
+    assert "pkg/__init__.py" in read(site).distributions[0].files
+    shutil.rmtree(build)
+    assert "build folder" in read(site).unreadable[0].message
+
+
+@pytest.mark.parametrize("line", ["{}", "import site; site.addsitedir({!r})"])
+@pytest.mark.parametrize("owner", ["linker", None])
+def test_a_folder_that_a_pth_file_adds(tools, samples, site, tmp_path, line, owner):
+    added = tmp_path / "dépôt"
+    for folder in ("far", "build/lib/far"):
+        (added / folder).mkdir(parents=True)
+        shutil.copy(samples["linux"], added / folder)
+    files = {"more.pth": f"# a comment\r\n{line.format(str(added))}\r\n"}
+    install(tools.wheel(owner, files), site) if owner else write_files(site, files)
+    assert modules(site) == [("a", "a.core"), (owner or "far", "far.core")]
+    assert [each.location for each in read(site).binaries] == ["", str(added / "far/core.so")]
+
+
+def test_a_wheel_that_puts_its_own_folder_on_the_path(tools, samples, tmp_path):
+    wheel = tools.wheel("sdk", {"sdk.pth": "./sdk-1\n", "sdk-1/pkg/core.so": samples["linux"]})
+    assert [each.module for each in read_wheels([wheel]).binaries] == ["pkg.core"]
+    assert modules(install(wheel, tmp_path / "site")) == [("sdk", "pkg.core")]
 
 
 def test_an_earlier_folder_hides_a_later_one(tools, samples, site, tmp_path):

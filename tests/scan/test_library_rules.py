@@ -109,6 +109,13 @@ def test_a_stale_msvc_runtime(tools, version, calls, expected):
     assert (frozenset({"gui", "user"}) in linked_pairs(read_wheels(wheels))) == bool(expected)
 
 
+@pytest.mark.parametrize(("minor", "expected"), [(40, [("stale-bundled-runtime", "warning")]), (51, [])])
+def test_a_renamed_msvc_runtime_is_compared_with_its_own_wheel(tools, minor, expected):
+    runtime = tools.library("windows", "msvcp140-a4c2229b.dll", OLD, tools.version_resource(14, minor, 0, 0))
+    module = with_toolset(tools.module("windows", "core", CALLS_OLD, runtime), 14, 51)
+    assert summary(tools.wheel("pkg", [module, runtime], "windows")) == expected
+
+
 @pytest.mark.parametrize(
     ("second", "entry", "expected"),
     [

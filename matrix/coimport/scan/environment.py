@@ -14,26 +14,41 @@ from coimport.scan.contents import FileFacts, inventory_of, is_worth_reading, me
 from coimport.scan.fact_cache import FactCache, stamps_of
 from coimport.scan.formats.source import DamagedError, FileSource
 from coimport.scan.metadata import Metadata, normalized
+from coimport.scan.outside_files import is_importable_folder, outside_files, path_folders
 from coimport.support.files import file_sha256
 
 _HINT = "Reinstall the distribution that it belongs to."
 
 
-def read_site(site: Path, platform: Platform) -> Inventory:
+def read_site(site: Path, platform: Platform, *, is_added: bool = False) -> tuple[Inventory, list[Path]]:
+    """Also the folders that are added by .pth files of no distribution. `is_added` says that `site` is such a one."""
     try:
         entries = sorted(os.listdir(site))
     except FileNotFoundError:  # Python lists site folders that nothing has made yet
-        return Inventory()
+        return Inventory(), []
     except OSError as error:
-        return Inventory(unreadable=(Gap(f"cannot read {site}: {error.strerror}", "Check the path and its rights."),))
+        return _unreadable(f"{site}: {error.strerror}", "Check the path and its permissions."), []
     facts = FactCache(platform)
     infos = [site / entry for entry in entries if entry.endswith(installed.INFO_SUFFIXES)]
     owned = merged(facts.load(info) or _read_distribution(info, platform, facts) for info in infos)
     tops = {path.partition("/")[0] for each in owned.distributions for path in each.files}
     strays = [entry for entry in entries if entry not in tops and not entry.endswith(installed.INFO_SUFFIXES)]
+    try:
+        added = [folder for folder in path_folders(site, strays) if folder != site]
+    except DamagedError as error:
+        return merged([owned, _unreadable(f"{site}: {error}", "Check the file's permissions.")]), []
+    strays = [entry for entry in strays if site / entry not in added]
+    if is_added:  # it is often a project's folder, with builds and environments in it
+        strays = [entry for entry in strays if is_importable_folder(entry) or paths.is_named_like_library(entry)]
     whole = merged([owned, *(_read_stray(site, entry, platform) for entry in strays)])
-    native = [binary for binary in whole.binaries if binary.platform is platform]
-    return dataclasses.replace(whole, binaries=_on_disk(site, native))
+    binaries = _on_disk(site, [binary for binary in whole.binaries if binary.platform is platform])
+    if is_added:
+        binaries = tuple(dataclasses.replace(b, location=b.location or str(site / b.path)) for b in binaries)
+    return dataclasses.replace(whole, binaries=binaries), added
+
+
+def _unreadable(what: str, hint: str) -> Inventory:
+    return Inventory(unreadable=(Gap(f"cannot read {what}", hint),))
 
 
 def _read_distribution(info: Path, platform: Platform, facts: FactCache) -> Inventory:
@@ -41,16 +56,19 @@ def _read_distribution(info: Path, platform: Platform, facts: FactCache) -> Inve
     try:
         metadata = installed.read_metadata(info)
         files = installed.listed_files(info, metadata.name)
-        elsewhere = installed.editable_libraries(info, files) if (editable := installed.is_editable(info)) else {}
+        outside = outside_files(info, files)
     except (DamagedError, OSError) as error:
-        return Inventory(unreadable=(Gap(f"cannot read the list of files in {info}: {error}", _HINT),))
+        return _unreadable(f"the list of files in {info}: {error}", _HINT)
+    elsewhere = {path: str(place) for path, place in (outside or {}).items() if path not in files}
     places = {path: os.path.join(info.parent, path) for path in files if is_worth_reading(path)}
-    places |= {path: str(place) for path, place in elsewhere.items() if path not in places}
+    places |= {path: place for path, place in elsewhere.items() if is_worth_reading(path)}
     stamps |= stamps_of(places.values())
     found = [_read_file(place, path, platform) for path, place in sorted(places.items())]
     inventory = inventory_of(metadata, dict.fromkeys(elsewhere, "") | files, found, platform)
-    # Without a RECORD, a new file would go unnoticed.
-    if not inventory.unreadable and not editable and stamps[str(info / "RECORD")]:
+    if outside is not None:
+        located = (dataclasses.replace(each, location=elsewhere.get(each.path, "")) for each in inventory.binaries)
+        return dataclasses.replace(inventory, binaries=tuple(located))
+    if not inventory.unreadable and stamps[str(info / "RECORD")]:  # without a RECORD, a new file would go unnoticed
         facts.save(info, stamps, inventory)
     return inventory
 

@@ -2,7 +2,7 @@
 
 import re
 
-from coimport.model.binaries import Binary
+from coimport.model.binaries import Binary, Symbols
 from coimport.model.targets import Platform
 from coimport.scan import paths
 from coimport.scan.formats.detect import READERS, platform_of
@@ -52,7 +52,7 @@ def read_binary(source: Source, path: str, platform: Platform) -> Binary | None:
         path=path,
         platform=platform,
         archs=image.archs,
-        module=_module(image, path),
+        module=module_name(image.symbols, path),
         library_name=name.lower() if windows else image.own_name or name,
         needed=image.needed,
         pybind11_ids=markers.pybind11_ids,
@@ -73,12 +73,12 @@ def _uses_python(image: Image) -> bool:
     return any(names.startswith("Py") or "\nPy" in names for names in lists)
 
 
-def _module(image: Image, path: str) -> str | None:
+def module_name(symbols: Symbols, path: str) -> str | None:
     if not (module := paths.import_name(path)):
         return None
     name = module.rpartition(".")[2]
     suffix = f"_{name}" if name.isascii() else "U_" + name.encode("punycode").decode().replace("-", "_")
-    return module if any(has_name(image.symbols.exports, hook + suffix) for hook in ("PyInit", "PyModExport")) else None
+    return module if any(has_name(symbols.exports, hook + suffix) for hook in ("PyInit", "PyModExport")) else None
 
 
 def _linked(image: Image, runtimes: tuple[tuple[str, str], ...]) -> str | None:

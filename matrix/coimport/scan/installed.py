@@ -8,20 +8,18 @@ from pathlib import Path
 
 from coimport.scan.formats.source import DamagedError, at_most
 from coimport.scan.metadata import MAX_METADATA_BYTES, Metadata, parse_metadata, parse_record
-from coimport.scan.paths import is_named_like_library
 
 INFO_SUFFIXES = (".dist-info", ".egg-info")
-_NOT_SOURCES = frozenset({"__pycache__", "build", "dist", "node_modules", "site-packages", "venv"})
 
 
 def read_metadata(info: Path) -> Metadata:
-    data = _read(info) if info.is_file() else _read(info / "METADATA") or _read(info / "PKG-INFO")
+    data = read_bytes(info) if info.is_file() else read_bytes(info / "METADATA") or read_bytes(info / "PKG-INFO")
     return parse_metadata(data, info.name)
 
 
 def listed_files(info: Path, name: str) -> dict[str, str]:
     """Paths relative to site-packages, with their digests where the installer kept them."""
-    if record := _read(info / "RECORD"):
+    if record := read_bytes(info / "RECORD"):
         return parse_record(record)
     if listed := _lines(info / "installed-files.txt"):
         return {posixpath.normpath(posixpath.join(info.name, line.replace("\\", "/"))): "" for line in listed}
@@ -42,47 +40,19 @@ def files_under(root: Path, entry: str) -> Iterator[str]:
         yield from (f"{prefix}/{name}" for name in sorted(files))
 
 
-def editable_libraries(info: Path, files: dict[str, str]) -> dict[str, Path]:
-    """The libraries of an editable install, which stay in its source tree, by the path they would be installed at."""
-    found = {}
-    for root in _editable_roots(info, files):
-        for parent, folders, names in os.walk(root):
-            folders[:] = [name for name in folders if name not in _NOT_SOURCES and name.isidentifier()]
-            for name in filter(is_named_like_library, names):
-                file = Path(parent, name)
-                found[file.relative_to(_import_root(file, root)).as_posix()] = file
-    return found
-
-
-def _import_root(file: Path, root: Path) -> Path:
-    """The folder above the outermost package, which in a project may be `src`."""
-    packages = [folder for folder in file.parents if root in folder.parents and (folder / "__init__.py").exists()]
-    return packages[-1].parent if packages else root
-
-
 def is_editable(info: Path) -> bool:
-    return _editable_project(info) is not None
+    return editable_project(info) is not None
 
 
-def _editable_project(info: Path) -> str | None:
+def editable_project(info: Path) -> str | None:
     try:
-        origin = json.loads(_read(info / "direct_url.json"))
+        origin = json.loads(read_bytes(info / "direct_url.json"))
         return str(origin["url"]) if origin["dir_info"]["editable"] else None
     except (ValueError, LookupError, TypeError, RecursionError):
         return None
 
 
-def _editable_roots(info: Path, files: dict[str, str]) -> list[Path]:
-    from urllib.parse import urlsplit
-    from urllib.request import url2pathname
-
-    lines = [line for path in files if path.endswith(".pth") for line in _lines(info.parent / path)]
-    roots = [info.parent / line for line in lines if os.path.isdir(info.parent / line)]
-    project = url2pathname(urlsplit(_editable_project(info) or "").path)
-    return roots or ([Path(project)] if project else [])  # an import hook names no folder
-
-
-def _read(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     try:
         at_most(path.stat().st_size, MAX_METADATA_BYTES, f"bytes for {path.name}")
         return path.read_bytes()
@@ -93,5 +63,5 @@ def _read(path: Path) -> bytes:
 
 
 def _lines(path: Path) -> list[str]:
-    lines = _read(path).decode("utf-8-sig", "replace").splitlines()
+    lines = read_bytes(path).decode("utf-8-sig", "replace").splitlines()
     return [line.strip() for line in lines if line.strip() and "\0" not in line]

@@ -25,9 +25,12 @@ def read_environment(site_dirs: Sequence[Path], platform: Platform) -> Inventory
     from coimport.scan.environment import read_site
 
     parts: list[Inventory] = []
-    for site in dict.fromkeys(folder.resolve() for folder in site_dirs):
+    given = list(dict.fromkeys(folder.resolve() for folder in site_dirs))
+    sites = list(given)
+    for index, site in enumerate(sites):
         hidden = {each.name for part in parts for each in part.distributions}
-        found = read_site(site, platform)
+        found, added = read_site(site, platform, is_added=site not in given)
+        sites[index + 1 : index + 1] = [folder for folder in dict.fromkeys(added) if folder not in sites]
         distributions = tuple(each for each in found.distributions if each.name not in hidden)
         binaries = tuple(each for each in found.binaries if each.distribution not in hidden)
         parts.append(Inventory(distributions, binaries, found.unreadable))

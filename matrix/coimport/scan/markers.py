@@ -8,6 +8,8 @@ _LONGEST = 512
 _PYBIND11 = (b"__pybind11_internals_v", re.compile(rb"__pybind11_internals_v\d{1,3}[ -~]{0,400}?__"))
 _SWIG = (b"swig_runtime_data", re.compile(rb"swig_runtime_data\d{1,3}\.type_pointer_capsule\w{0,400}(?=\0)"))
 _NANOBIND = (b"__nb_internals_", re.compile(rb"__nb_internals_"))
+# In split mode the internals are in another wheel, and the module has only the error for when that is missing.
+_SPLIT_NANOBIND = (b"because the nanobind backend module '", re.compile(rb"because the nanobind backend module '"))
 MAX_MARKERS = 64
 
 
@@ -18,15 +20,15 @@ class Markers(NamedTuple):
 
 
 def find_markers(chunks: Iterable[bytes]) -> Markers:
-    found: list[set[str]] = [set(), set(), set()]
+    found: list[set[str]] = [set(), set(), set(), set()]
     tail = b""
     for chunk in chunks:
         seam = tail + chunk[:_LONGEST]
-        for names, (start, pattern) in zip(found, (_PYBIND11, _SWIG, _NANOBIND), strict=True):
+        for names, (start, pattern) in zip(found, (_PYBIND11, _SWIG, _NANOBIND, _SPLIT_NANOBIND), strict=True):
             if len(names) < MAX_MARKERS:
                 names.update(_matches(seam, start, pattern), _matches(chunk, start, pattern))
         tail = (tail + chunk[-_LONGEST:])[-_LONGEST:]
-    return Markers(tuple(sorted(found[0])), tuple(sorted(found[1])), bool(found[2]))
+    return Markers(tuple(sorted(found[0])), tuple(sorted(found[1])), bool(found[2] or found[3]))
 
 
 def _matches(data: bytes, start: bytes, pattern: re.Pattern[bytes]) -> Iterator[str]:

@@ -4,6 +4,7 @@ import re
 
 _LIBRARY = re.compile(r"\.(so(\.\d+[a-z]?)*|dylib|dll|pyd)$", re.IGNORECASE)
 _MODULE = re.compile(r"([^.]+)(?:\.(?:cpython-[^.]+|cp\d[^.]+|pypy[^.]+|graalpy[^.]+|abi3[^.]*))?\.(?:so|pyd)")
+_ADDED_FOLDER = re.compile(r"""(?:addsitedir|path\.append|path\.insert)\((?:\d+, *)?r?(['"])([^'"]+)\1\)""")
 _SAMPLE_FOLDERS = frozenset({"test", "tests", "testing", "testdata", "test_data", "test-data", "examples", "samples"})
 _TEXT_SUFFIXES = (".py", ".pyi", ".pyc", ".pyx", ".pxd", ".h", ".hpp", ".cuh", ".c", ".cpp", ".json", ".js", ".qml")
 
@@ -44,3 +45,15 @@ def import_name(path: str) -> str | None:
         return None
     parts = packages if match[1] == "__init__" else [*packages, match[1]]
     return ".".join(parts) if parts and all(part.isidentifier() for part in parts) else None
+
+
+def is_path_file(path: str) -> bool:
+    return path.endswith(".pth") and "/" not in path
+
+
+def path_entries(text: str) -> list[str]:
+    """The folders in a .pth file, as written. None of its code is run."""
+    lines = [line.rstrip() for line in text.splitlines() if line.strip() and "\0" not in line and line[0] != "#"]
+    code = [line for line in lines if line.startswith(("import ", "import\t"))]
+    added = (found[2] for line in code for found in _ADDED_FOLDER.finditer(line))
+    return [entry.replace("\\", "/") for entry in (*(line for line in lines if line not in code), *added)]
