@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from coimport import __version__
-from coimport.errors import CoimportError, IncompleteError
 
 COMMANDS = {
     "check": "import packages together in every order, and name the binary at fault",
@@ -42,28 +41,20 @@ def build_parser(with_arguments: Sequence[str] = tuple(COMMANDS)) -> argparse.Ar
         if name in with_arguments:
             module = importlib.import_module(f"coimport.cli.commands.{name}")
             module.add_arguments(command)
+            command.add_argument("-v", "--verbose", action="store_true", help="show each command that coimport runs")
             command.set_defaults(handler=module.run, parser=command)
     return parser
 
 
 def run(argv: Sequence[str]) -> int:
     arguments, rest = build_parser(argv[:1]).parse_known_args(argv)
+    if rest and arguments.command == "why":  # what follows its options belongs to the user's command
+        arguments.parser.error(f"unrecognized arguments: {' '.join(rest)}")
     if rest:  # items on both sides of an option
         arguments = arguments.parser.parse_intermixed_args(argv[1:])
-    try:
-        return int(arguments.handler(arguments))
-    except CoimportError as error:
-        failure = error
-    except OSError as error:
-        where = f": {error.filename}" if error.filename else ""
-        failure = IncompleteError(
-            f"{error.strerror or error}{where}", "Check the path, its permissions and free space."
-        )
-    except MemoryError:
-        failure = IncompleteError("out of memory", "Try fewer items at once.")
-    from coimport.cli.output import report_error
+    from coimport.cli.guard import run_guarded
 
-    return report_error(failure, argv[0], arguments)
+    return run_guarded(argv[0], arguments)
 
 
 def _interrupt_once(*_: object) -> None:

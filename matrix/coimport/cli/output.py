@@ -9,9 +9,11 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import TextIO
 
 from coimport.errors import CoimportError
+from coimport.model.codec import encode
 from coimport.model.findings import Gap
 from coimport.model.results import Result
 from coimport.report import layout, terminal
@@ -19,6 +21,7 @@ from coimport.report.text import one_line
 from coimport.report.wording import Tone
 from coimport.support import progress
 from coimport.support.files import write_json
+from coimport.support.secrets import map_strings, without_secrets
 
 _WIDEST = 120
 _FIRST_PROGRESS_LINES = 4
@@ -34,7 +37,7 @@ def showing_progress() -> Iterator[None]:
 def report_result(result: Result, arguments: argparse.Namespace) -> int:
     if getattr(arguments, "json", None):
         try:
-            write_json(arguments.json, result)
+            _save(result, arguments.json)
         except CoimportError as error:  # the findings are still worth showing
             result = dataclasses.replace(result, incomplete=(*result.incomplete, Gap.of(error)))
     show_result(result)
@@ -67,11 +70,23 @@ def report_error(error: CoimportError, command: str, arguments: argparse.Namespa
     result = Result(command, incomplete=(Gap.of(error),))
     _write(terminal.gap_lines(Gap.of(error), sys.maxsize, "error", Tone.BAD), sys.stderr)
     if getattr(arguments, "json", None):
-        with contextlib.suppress(CoimportError):  # an older result must not stand in for this one
-            write_json(arguments.json, result)
+        save_error(error, command, arguments.json)
     if _in_github_actions():
         _publish(result)
     return error.exit_code
+
+
+def save_error(error: CoimportError, command: str, path: Path) -> None:
+    with contextlib.suppress(CoimportError):
+        _save(Result(command, incomplete=(Gap.of(error),)), path)
+
+
+def show_command(line: str) -> None:
+    _write([[(f"$ {one_line(line)}", "dim")]], sys.stderr)
+
+
+def _save(result: Result, path: Path) -> None:
+    write_json(path, map_strings(encode(result), without_secrets))
 
 
 def _publish(result: Result) -> None:

@@ -38,7 +38,9 @@ def resolve_files(requirements: Requirements, target: Target, *, wheels_only: bo
     if not requirements.items:
         return Requirements()
     binary = [":all:"] if wheels_only else [item.name for item in requirements.items]
-    lock = tomllib.loads(_compile(requirements, target, "pylock.toml", [f"--only-binary={name}" for name in binary]))
+    flags = [f"--only-binary={name}" for name in binary]
+    flags += [f"--refresh-package={item.name}" for item in requirements.items if item.url.startswith("http")]
+    lock = tomllib.loads(_compile(requirements, target, "pylock.toml", flags))
     pins = []
     for package in lock.get("packages", []):
         pin = _pin(package)

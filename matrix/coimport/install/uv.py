@@ -9,6 +9,7 @@ from pathlib import Path
 from coimport.errors import IncompleteError, NoWheelError
 from coimport.install.pip_settings import as_uv_variables, forbids_index, read_pip_settings
 from coimport.install.uv_config import config_variables
+from coimport.support import cache
 from coimport.support.processes import Finished, run_process
 
 # These would make uv act on some other environment, or leave ours depending on its cache.
@@ -17,6 +18,9 @@ _UNREACHABLE = re.compile(
     r"Failed to fetch|error sending request|Request failed|could not be queried|returned a 40[13]|"
     r"network (connectivity is|was) disabled|dns error|timed out",
     re.IGNORECASE,
+)
+_UNWRITABLE_CACHE = re.compile(
+    r"initialize cache|cache.*(Permission denied|Read-only file|Access is denied)", re.DOTALL
 )
 _DAMAGED_CACHE = re.compile(r"cache|deserializ|archive-v|wheel is invalid", re.IGNORECASE)
 
@@ -38,7 +42,7 @@ def run_uv(
     settings: Mapping[str, object] | None = None,
     watch: re.Pattern[bytes] | None = None,
 ) -> Finished:
-    """`env` and `settings` add to the user's own. A failure that blames uv's cache is tried once more without it."""
+    """`env` and `settings` add to the user's own. A failure that blames uv's cache is tried again with another."""
     from uv import find_uv_bin
 
     command = [find_uv_bin(), *arguments]
@@ -48,6 +52,9 @@ def run_uv(
     with config_variables(cwd or Path.cwd(), settings or {}) as config:
         variables = uv_environment() | config | dict(env or {})
         finished = run_process(command, env=variables, cwd=cwd, watch=watch)
+        if finished.returncode and _UNWRITABLE_CACHE.search(finished.tail(12)):
+            variables["UV_CACHE_DIR"] = str(cache.folder("uv"))
+            finished = run_process(command, env=variables, cwd=cwd, watch=watch)
         if finished.returncode and arguments[0] == "pip" and _blames_cache(finished.output):
             return run_process(command, env=variables | {"UV_NO_CACHE": "1"}, cwd=cwd, watch=watch)
     return finished

@@ -9,12 +9,18 @@ import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from coimport.errors import IncompleteError
 from coimport.support.files import write_text
 from coimport.support.locks import hold_shared
 
 SEAL = ".coimport-seal"
 PART_MARK = ".coimport-part"
 IN_USE = "in-use.lock"
+OWN_PREFIX = "coimport-"
+
+
+class UnwritableCacheError(IncompleteError, OSError):
+    """Also an OSError, for those who can do without the cache."""
 
 
 def root() -> Path:
@@ -28,10 +34,17 @@ def root() -> Path:
 def folder(kind: str) -> Path:
     """A part of the cache. While this process lives, the cache is not pruned."""
     path = root() / kind
-    path.mkdir(parents=True, exist_ok=True)
-    _hold(path.parent / IN_USE)
-    if not (path / PART_MARK).exists():
-        (path / PART_MARK).touch()
+    try:
+        names = os.listdir(path) if path.is_dir() else []
+        if names and not (path / PART_MARK).exists():  # the user's own, in a folder that COIMPORT_CACHE names
+            path = path.with_name(OWN_PREFIX + kind)
+        path.mkdir(parents=True, exist_ok=True)
+        _hold(path.parent / IN_USE)
+        if not (path / PART_MARK).exists():
+            (path / PART_MARK).touch()
+    except OSError as error:
+        hint = "Set COIMPORT_CACHE to a folder that you can write to. uv's cache goes there too if it has to."
+        raise UnwritableCacheError(f"cannot write to the cache in {root()}: {error.strerror}", hint) from error
     return path
 
 

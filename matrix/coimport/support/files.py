@@ -38,13 +38,17 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def is_stream(path: Path) -> bool:
+    """/dev/stdout must be written to, not replaced, even where it leads to a file."""
+    return path.parent.as_posix() in ("/dev", "/dev/fd", "/proc/self/fd") or path.is_char_device() or path.is_fifo()
+
+
 @contextlib.contextmanager
 def _replacing(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        # /dev/stdout must be written to, not replaced, even where it leads to a file.
-        if path.parent.as_posix() in ("/dev", "/dev/fd") or path.is_char_device() or path.is_fifo():
+        if is_stream(path):
             yield path
             return
         yield temporary

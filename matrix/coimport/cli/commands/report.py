@@ -2,6 +2,7 @@
 
 import argparse
 import pkgutil
+import re
 import sys
 from pathlib import Path
 
@@ -13,6 +14,9 @@ FORMATS = {
     "junit": ("coimport.report.junit:render_junit", (".xml",)),
     "html": ("coimport.report.html:render_html", (".html", ".htm")),
 }
+_REPORT = re.compile(
+    rb'## coimport |<\?xml[^>]*>\s*<testsuites name="coimport"|<!doctype html>.*<title>coimport ', re.S
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +30,7 @@ def run(arguments: argparse.Namespace) -> int:
     from coimport.cli.output import show_result
     from coimport.commands.report import load_result
     from coimport.support.files import write_text
+    from coimport.support.ownership import require_replaceable
 
     out: Path | None = arguments.out
     name = arguments.format or (out and _format_of(out))
@@ -39,6 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
     elif out.is_dir() or (out.exists() and out.samefile(arguments.source)):
         raise UsageError(f"--out {out} is a folder, or the file being read", "Name a new file, such as report.html.")
     else:
+        require_replaceable(out, "--out", _REPORT)
         write_text(out, text)
     return 0
 
