@@ -39,9 +39,9 @@ error[library-name-clash]  alpha and beta each bundle a different libsolver.so.1
     alpha 1.4  alpha/libsolver.so.1
     beta 2.0   beta/.libs/libsolver.so.1
 
-  today        import beta before alpha
-  maintainers  give the bundled copy a unique name
-  reproduce    coimport check alpha==1.4 beta==2.0 --import alpha --import beta
+  workaround    import beta before alpha
+  upstream fix  give the bundled copy a unique name
+  reproduce     coimport check alpha==1.4 beta==2.0 --import alpha --import beta
 """
     assert plain(finding_lines(clash, 100)) == expected
 
@@ -58,7 +58,15 @@ def test_a_run_shows_cells_controls_needs_and_waivers(render, clash, evidence):
     control = ControlRecord("late-unload", "destructor-order", "pass", as_stated=False)
     cell = evidence("cp311-win_amd64-mingw", (waived,), controls=(control,), not_tried=("orders of four",))
     text = render(merge_cells("run", [cell], [NotRun("cp311-macosx_arm64-clang", "a Mac")]))
-    wanted = ["(partial)", cell.cell, "a Mac", "beta is optional", "should fail by", "orders of four", "without a GPU"]
+    wanted = [
+        "(partial)",
+        cell.cell,
+        "a Mac",
+        "beta is optional",
+        "should fail with",
+        "orders of four",
+        "without a GPU",
+    ]
     assert [each for each in [*wanted, clash.reproduce, clash.today] if each not in text] == []
 
 
@@ -82,7 +90,7 @@ def test_stacks_are_trimmed():
     worker = Stack((Frame("a/libb.so", offset=16),), is_main=False)
     assert stack_lines([main, worker, worker]) == [
         "main thread:",
-        "  liba.so  pkg::Widget::~Widget",
+        "  liba.so  pkg::Widget::~Widget()",
         "  python3  Py_FinalizeEx  (and 29 more frames)",
         "2 other threads:",
         "  libb.so  +0x10",

@@ -105,7 +105,7 @@ def test_github_sees_only_our_own_commands(capsys, monkeypatch, tmp_path):
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(tmp_path / "summary"))
     report_result(RESULT, argparse.Namespace())
     out = capsys.readouterr().out
-    assert re.findall(r"^\s*::(\w+)", out, re.MULTILINE) == ["group", "endgroup", "error", "warning"]
+    assert re.findall(r"^\s*::(\w+)", out, re.MULTILINE) == ["group", "endgroup", "error", "warning", "notice"]
     assert_inert(re.sub(r"(?m)^::", "", out))
     assert "<script>" not in (tmp_path / "summary").read_text(encoding="utf-8")
 

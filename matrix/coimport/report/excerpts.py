@@ -1,6 +1,5 @@
 """Cuts a shutdown timeline and native stacks down to what a person reads."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -8,13 +7,13 @@ from itertools import groupby
 
 from coimport.model.libraries import file_name, is_runtime
 from coimport.model.scenarios import Frame, Moment, Phase, Stack
+from coimport.support.symbols import demangle
 from coimport.support.words import count
 
 _LIBRARIES_KEPT_WHOLE = 6
 _FRAMES_PER_LIBRARY = 2
 _LINES_PER_STACK = 12
 _THREADS = 4
-_SYMBOL_COLUMNS = 100
 _START_UP = ("__libc_start_main", "_start", "BaseThreadInitThunk")
 
 
@@ -92,19 +91,4 @@ def _frame_lines(frames: Sequence[Frame]) -> list[str]:
 
 
 def _place(frame: Frame) -> str:
-    symbol = _qualified_name(frame.symbol)
-    return f"{symbol[:_SYMBOL_COLUMNS]}..." if len(symbol) > _SYMBOL_COLUMNS else symbol or f"+{frame.offset:#x}"
-
-
-def _qualified_name(symbol: str) -> str:
-    """Spells out a plain nested C++ name. Templates and the rest stay mangled, which c++filt can still read."""
-    if not (start := re.match(r"_ZNK?", symbol)):
-        return symbol
-    names, rest = [], symbol[start.end() :]
-    while length := re.match(r"\d{1,4}", rest):
-        end = length.end() + int(length[0])
-        names.append(rest[length.end() : end])
-        rest = rest[end:]
-    if names and re.match(r"[CD][0-2]E", rest):
-        return "::".join([*names, f"~{names[-1]}" if rest[0] == "D" else names[-1]])
-    return "::".join(names) if names and rest.startswith("E") else symbol
+    return demangle(frame.symbol) or f"+{frame.offset:#x}"

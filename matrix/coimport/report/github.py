@@ -7,6 +7,7 @@ import github_action_utils as actions
 
 from coimport.model.findings import Finding, Severity
 from coimport.model.results import Result
+from coimport.report import wording
 from coimport.report.markdown import render_markdown
 from coimport.report.text import inert, one_line
 
@@ -22,7 +23,8 @@ def publish(result: Result) -> None:
     errors = [_note(finding) for finding in result.findings if finding.severity is Severity.ERROR]
     warnings = [_note(finding) for finding in result.findings if finding.severity is Severity.WARNING]
     gaps = [(f"incomplete {gap.cell or ''}", f"{gap.message}\n{gap.hint}") for gap in result.incomplete]
-    for annotate, notes in ((actions.error, errors + gaps), (actions.warning, warnings)):
+    notices = [(result.command, note) for note in result.notes]
+    for annotate, notes in ((actions.error, errors + gaps), (actions.warning, warnings), (actions.notice, notices)):
         for title, message in notes[:_ANNOTATIONS]:
             annotate(inert(message).strip(), title=one_line(f"coimport: {title}"))
     # A step inside a container may have the variables without the files. That must not change the verdict.
@@ -38,10 +40,11 @@ def publish(result: Result) -> None:
 
 
 def _note(finding: Finding) -> tuple[str, str]:
+    finding = wording.readable(finding)
     culprits = [f"{culprit.distribution}: {culprit.file}" for culprit in finding.culprits]
-    waiver = f"Waived: {finding.waived}" if finding.waived else ""
+    advice = [f"{label.capitalize()}: {text}" for label, text in wording.advice_of(finding)]
     seen = [f"{each.what}: {each.detail}" for each in finding.observations if each.failed and each.detail]
-    lines = [finding.message, *seen[:1], *culprits, finding.fix, waiver, finding.reproduce]
+    lines = [finding.message, *seen[:1], *culprits, *advice, finding.reproduce]
     return finding.rule, "\n".join(filter(None, lines))
 
 

@@ -6,18 +6,20 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from coimport.model.findings import Finding, Gap, Severity, Verdict
 from coimport.model.results import Evidence, Promise, Result
 from coimport.model.scenarios import Status
-from coimport.report import wording
+from coimport.report import ledger, tables, wording
 from coimport.report.layout import plain
 from coimport.report.terminal import finding_lines, gap_lines
 from coimport.report.text import one_line
+from coimport.report.wording import Tone
 
 _WIDTH = 120
 _TOTALS = {"tests": "testcase", "failures": "*/failure", "errors": "*/error", "skipped": "*/skipped"}
 
 
 def render_junit(result: Result) -> str:
-    suites = [_suite(f"coimport {result.command}", [*_judged(result), *_records(result)])]
-    suites += [_suite(cell.cell, list(_records(cell))) for cell in result.cells]
+    own = _suite(f"coimport {result.command}", [*_judged(result), *_records(result), *_accounts(result)])
+    suites = [_described(own, result, result.notes)]
+    suites += [_described(_suite(cell.cell, list(_records(cell))), cell, ()) for cell in result.cells]
     suites += [_suite(each.cell, [_case("cell", "skipped", f"not run: {each.needs}")]) for each in result.not_run]
     totals = {name: str(sum(int(suite.attrib[name]) for suite in suites)) for name in _TOTALS}
     root = Element("testsuites", {"name": "coimport", **totals})
@@ -37,7 +39,9 @@ def _judged(result: Result) -> Iterator[Element]:
 def _finding(finding: Finding) -> Element:
     culprit = f" {finding.culprits[0].file or finding.culprits[0].distribution}" if finding.culprits else ""
     name, text = f"{wording.label_of(finding)}[{finding.rule}]{culprit}", plain(finding_lines(finding, _WIDTH))
-    return _case(name, "failure" if finding.severity is Severity.ERROR else "skipped", finding.message, text)
+    return _case(
+        name, "failure" if finding.severity is Severity.ERROR else "skipped", wording.readable(finding).message, text
+    )
 
 
 def _gap(gap: Gap) -> Element:
@@ -55,9 +59,38 @@ def _records(source: Result | Evidence) -> Iterator[Element]:
         name = f"contract {part.contract} of {part.peer}: {part.part}"
         outcome = {Promise.KEPT: "", Promise.BROKEN: failure, Promise.NOT_RUN: "skipped"}[part.outcome]
         yield _case(name, outcome, f"{part.outcome}: {part.detail}")
+    if isinstance(source, Evidence) and source.test_command:
+        yield _case(f"test command: {source.test_command}")
     for control in source.controls if isinstance(source, Evidence) else ():
         name = f"control {wording.control_name(control)}"
         yield _case(name) if control.as_stated else _case(name, "error", wording.control_outcome(control))
+
+
+def _accounts(result: Result) -> Iterator[Element]:
+    """Only the findings and the gaps turn a page red. What else did not pass is skipped, with the reason."""
+    for table in (
+        ledger.release_files_table(result),
+        ledger.unloaded_modules_table(result),
+        *tables.conclusions(result),
+    ):
+        for row in table.rows:
+            state, name, *reason = row.columns
+            outcome = "" if row.tone is Tone.GOOD else "skipped"
+            yield _case(f"{table.title}: {name}", outcome, ": ".join(filter(None, (state, *reason))))
+
+
+def _described(suite: Element, source: Result | Evidence, notes: Sequence[str]) -> Element:
+    facts = {
+        "ran on": wording.system_words(source.ran_on) if source.ran_on else "",
+        "native binaries": ledger.counts(each for each in source.ledger or () if not each.is_release_file),
+        "wheels": ", ".join(wheel.file for wheel in source.wheels),
+    }
+    if known := {name: value for name, value in facts.items() if value}:
+        suite.insert(0, properties := Element("properties"))
+        properties.extend(Element("property", name=name, value=one_line(value)) for name, value in known.items())
+    if notes:
+        SubElement(suite, "system-out").text = "\n".join(f"note: {one_line(note)}" for note in notes)
+    return suite
 
 
 def _case(name: str, outcome: str = "", message: str = "", text: str = "") -> Element:

@@ -1,47 +1,26 @@
-"""A result's sections as rows of plain words, which each format lays out in its own way."""
+"""A result's sections as tables."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from coimport.model.binaries import short_id
+from coimport.model.findings import Verdict
 from coimport.model.results import BinaryRecord, ContractRecord, ControlRecord, Evidence, NotRun, Promise, Result
 from coimport.model.scenarios import ScenarioRecord
-from coimport.report import wording
+from coimport.report import ledger, wording
+from coimport.report.peer_versions import peer_version_tables
+from coimport.report.rows import Row, Table
+from coimport.report.rows import grouped as grouped
 from coimport.report.wording import Tone
 from coimport.support.words import count, some
-
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 
 _PASSING_ORDERS = 12
 _FAILING_ORDERS = 20
 _CONTRACT_PARTS = 6
 _FILES_PER_ID = 2
+_TRIED = {Verdict.PASS: "pass", Verdict.FAIL: "fail", Verdict.INCOMPLETE: "skipped"}
 _PROMISE_TONES = {Promise.BROKEN: Tone.BAD, Promise.NOT_RUN: Tone.QUIET, Promise.KEPT: Tone.GOOD}
-
-
-@dataclass(frozen=True)
-class Row:
-    """`tone` colours the first column. The last column is prose, and may wrap."""
-
-    tone: Tone | None
-    columns: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    header: tuple[str, ...]
-    rows: tuple[Row, ...]
-
-
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups: dict[K, list[T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
 
 
 def overview(result: Result) -> list[Table]:
@@ -53,9 +32,42 @@ def overview(result: Result) -> list[Table]:
         controls_table([control for cell in result.cells for control in cell.controls]),
         contracts_table([*result.contracts, *(record for cell in result.cells for record in cell.contracts)]),
         cells_table(result.cells),
+        *peer_version_tables(result),
+        test_commands_table(result.cells),
         not_run_table(result.not_run),
+        ledger.release_files_table(result),
+        ledger.counts_table(result),
+        ledger.unloaded_modules_table(result),
     ]
     return [table for table in tables if table.rows]
+
+
+def conclusions(result: Result) -> list[Table]:
+    """The sections that come after the findings, since they say what to do about them."""
+    versions = [
+        Row(wording.VERDICT_TONES[each.verdict], (_TRIED[each.verdict], each.version)) for each in result.versions
+    ]
+    remedies = [
+        Row(
+            Tone.GOOD if each.written else Tone.QUIET,
+            ("written" if each.written else "left out", each.file, each.detail),
+        )
+        for each in result.remedies
+    ]
+    tables = [
+        Table("Releases tried", ("result", "version"), tuple(versions)),
+        Table("Fixes", ("result", "file", "detail"), tuple(remedies)),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def test_commands_table(cells: Sequence[Evidence]) -> Table:
+    groups = grouped((cell for cell in cells if cell.test_command), lambda cell: cell.test_command)
+    rows = (
+        Row(Tone.GOOD, ("pass", command, f"in {some((cell.cell for cell in ran), 3)}"))
+        for command, ran in groups.items()
+    )
+    return Table("Test command", ("result", "command", "cells"), tuple(rows))
 
 
 def not_tried(result: Result) -> list[str]:
@@ -69,7 +81,7 @@ def cells_table(cells: Sequence[Evidence]) -> Table:
         caught = sum(control.as_stated for control in cell.controls)
         columns = (
             str(cell.verdict),
-            cell.cell,
+            wording.cell_name(cell),
             f"{cell.depth}{' + GPU' if cell.gpu else ''}",
             f"{passed}/{len(cell.scenarios)}" if cell.scenarios else "-",
             f"{caught}/{len(cell.controls)}" if cell.controls else "-",
@@ -80,7 +92,7 @@ def cells_table(cells: Sequence[Evidence]) -> Table:
 
 
 def not_run_table(not_run: Sequence[NotRun]) -> Table:
-    return Table("Cells not run", ("cell", "needs"), tuple(Row(None, (each.cell, each.needs)) for each in not_run))
+    return Table("No results for", ("cell", "next step"), tuple(Row(None, (each.cell, each.needs)) for each in not_run))
 
 
 def orders_table(scenarios: Sequence[ScenarioRecord]) -> Table:

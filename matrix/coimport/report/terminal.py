@@ -7,30 +7,30 @@ from coimport.model.results import Result
 from coimport.report import tables, wording
 from coimport.report.excerpts import Fate, stack_lines, timeline_stops
 from coimport.report.layout import STYLES, Line, Span, columns, hanging
-from coimport.report.text import one_line, output_tail, visible
+from coimport.report.rows import Table
+from coimport.report.text import one_line, output_tail, users_frames, visible
 from coimport.report.wording import Tone
 
 _FATES = {Fate.DONE: ("ok      ", "green"), Fate.DIED: ("DIED >  ", "bold red"), Fate.UNREACHED: ("-       ", "dim")}
 
 
 def overview_lines(result: Result, width: int) -> list[Line]:
-    lines: list[Line] = []
-    for table in tables.overview(result):
-        rows: list[list[Span]] = [[(name, "dim") for name in table.header]] if len(table.header) > 4 else []
-        rows += [[(row.columns[0], STYLES[row.tone]), *((text, "") for text in row.columns[1:])] for row in table.rows]
-        lines += [[(table.title, "bold")], *columns(rows, width), []]
+    lines = [line for table in tables.overview(result) for line in [*_table(table, width), []]]
     if limits := tables.not_tried(result):
         lines += [
             [("Not tried", "bold")],
             *(line for each in limits for line in hanging([("  ", "")], each, width)),
             [],
         ]
-    return lines
+    ran_on = [line for each in wording.systems(result) for line in hanging([("Ran on ", "dim")], each, width, "dim")]
+    return [*lines, *ran_on, []] if ran_on else lines
 
 
 def outcome_lines(result: Result, width: int) -> list[Line]:
     blocks = [finding_lines(finding, width) for finding in result.findings]
     blocks += [gap_lines(gap, width) for gap in result.incomplete]
+    blocks += [_table(table, width) for table in tables.conclusions(result)]
+    blocks += [[line for note in result.notes for line in hanging([], note, width)]] if result.notes else []
     style = f"bold {STYLES[wording.VERDICT_TONES[result.verdict]]}"
     summary = f"{wording.tally(result)}; {', '.join(wording.extent(result))}"
     verdict = hanging([(wording.verdict_words(result), style), (": ", "")], summary, width)
@@ -38,6 +38,7 @@ def outcome_lines(result: Result, width: int) -> list[Line]:
 
 
 def finding_lines(finding: Finding, width: int) -> list[Line]:
+    finding = wording.readable(finding)
     heading = f"{wording.label_of(finding)}[{one_line(finding.rule)}]"
     culprits = [[(wording.owner_of(each), "bold"), (each.file, "cyan")] for each in finding.culprits]
     advice = [line for label, text in wording.advice_of(finding) for line in hanging(_label(label), text, width)]
@@ -46,7 +47,8 @@ def finding_lines(finding: Finding, width: int) -> list[Line]:
         _observations(finding, width),
         (hanging([("  ", "")], finding.mechanism, width) if finding.mechanism else []) + columns(culprits, 10**6, 4),
         _timeline(finding),
-        _block("stack", stack_lines(finding.stacks)),
+        _block("Python stack", [users_frames(finding.python_stack).strip("\n")] if finding.python_stack else []),
+        _block("native stack", stack_lines(finding.stacks)),
         _output(finding.output),
         advice + _block("reproduce", [finding.reproduce] if finding.reproduce else [], "cyan"),
     ]
@@ -57,6 +59,15 @@ def gap_lines(gap: Gap, width: int, label: str = "incomplete", tone: Tone = Tone
     heading = f"{label}[{one_line(gap.cell)}]" if gap.cell else f"{label}:"
     hint = hanging(_label("next"), gap.hint, width) if gap.hint else []
     return _headline((heading, STYLES[tone]), gap.message, width) + _output(gap.output) + hint
+
+
+def _table(table: Table, width: int) -> list[Line]:
+    has_header = table.is_grid or len(table.header) > 4
+    rows: list[list[Span]] = [[(name, "dim") for name in table.header]] if has_header else []
+    for row in table.rows:
+        tones = [row.tone, *(wording.tone_of_word(text) if table.is_grid else None for text in row.columns[1:])]
+        rows.append([(text, STYLES[tone]) for text, tone in zip(row.columns, tones, strict=True)])
+    return [[(one_line(table.title), "bold")], *columns(rows, width)]
 
 
 def _headline(heading: Span, message: str, width: int) -> list[Line]:
@@ -106,4 +117,4 @@ def _block(label: str, texts: Sequence[str], style: str = "") -> list[Line]:
 
 
 def _label(label: str) -> Line:
-    return [(f"  {label:<13}", "bold")]
+    return [(f"  {label:<14}", "bold")]

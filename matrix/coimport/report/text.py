@@ -2,18 +2,24 @@
 
 import re
 
+from coimport.support.secrets import without_secrets
+
 _ANSI = re.compile(r"\x1b\[[0-?]{0,64}[ -/]{0,8}[@-~]")
 # Controls, line and paragraph separators, direction overrides, lone surrogates and what XML forbids.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]")
 _COMMAND_AT_START = re.compile(r"^([^\S\n]*)(?=::)", re.MULTILINE)
 _COMMAND_ANYWHERE = re.compile(r"##(?=(?:vso)?\[)")
-_OUTPUT_LINES = 25
+_OWN_FILE = r'(?:<frozen (?:importlib|runpy)[^"]*|[^"\n]*[/\\]coimport[/\\]\w+[/\\]standalone[/\\][^"]*)'
+_OWN_FRAME = re.compile(rf'^  File "{_OWN_FILE}", line .*\n(?:    .*\n)*', re.MULTILINE)
+_FRAME = r'(?:  File ".*\n(?:    .*\n)*+)'
+_EARLY_FRAMES = re.compile(rf"^{_FRAME}+(?={_FRAME}{{2}})", re.MULTILINE)
+_OUTPUT_LINES = 40
 _OUTPUT_COLUMNS = 2000
 
 
 def visible(text: str) -> str:
-    """Drops colour codes, spells out other control characters, and breaks the runner's `##[error]` form."""
-    text = _ANSI.sub("", text).replace("\r\n", "\n").expandtabs(4)
+    """Drops colour codes and passwords, spells out other controls, and breaks the runner's `##[error]` form."""
+    text = without_secrets(_ANSI.sub("", text)).replace("\r\n", "\n").expandtabs(4)
     text = _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
     return _COMMAND_ANYWHERE.sub("## ", text)
 
@@ -27,8 +33,16 @@ def inert(text: str) -> str:
     return _COMMAND_AT_START.sub(r"\1| ", visible(text))
 
 
+def users_frames(traceback: str) -> str:
+    """Without the frames of coimport's probe and of Python's import machinery."""
+    return _OWN_FRAME.sub("", traceback)
+
+
 def output_tail(output: str) -> str:
-    """The end of a child's output."""
+    """The end of a child's output. Where it is long, frames give way to the lines that explain."""
+    output = users_frames(output)
+    if output.count("\n") > _OUTPUT_LINES:
+        output = _EARLY_FRAMES.sub("  ...\n", output)
     lines = output.strip("\n").rstrip().split("\n")
     kept = [line[:_OUTPUT_COLUMNS] + (" ..." if len(line) > _OUTPUT_COLUMNS else "") for line in lines[-_OUTPUT_LINES:]]
     skipped = [f"... {len(lines) - len(kept)} earlier lines"] if len(lines) > len(kept) else []

@@ -1,14 +1,17 @@
 """The phrases that every format shares."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from enum import StrEnum
 
 from coimport.model.findings import Culprit, Finding, Severity, Verdict
 from coimport.model.plans import Peer
-from coimport.model.results import ControlRecord, Result
+from coimport.model.results import ControlRecord, Evidence, Result, System
 from coimport.model.scenarios import Ending, ScenarioRecord, Status
 from coimport.model.targets import Depth
+from coimport.support.symbols import demangle_within
 from coimport.support.words import count, some
 
 
@@ -53,8 +56,43 @@ def tally(result: Result) -> str:
     warnings = sum(each.severity is Severity.WARNING and each.waived is None for each in result.findings)
     parts = [count(number, noun) for number, noun in ((errors, "error"), (warnings, "warning")) if number]
     parts += [f"{waived} waived"] if waived else []
-    parts += [f"{count(len(result.incomplete), 'thing')} not checked"] if result.incomplete else []
+    parts += [f"not checked: {_unchecked(result)}"] if result.incomplete else []
     return ", ".join(parts) or "no findings"
+
+
+def _unchecked(result: Result) -> str:
+    """The cells, or else the start of what the first gap says."""
+    if all(gap.cell for gap in result.incomplete):
+        return some((gap.cell or "" for gap in result.incomplete), 3)
+    first, *others = dict.fromkeys(gap.message for gap in result.incomplete)
+    words = first.strip().partition("\n")[0].partition(": ")[0].rstrip(".")
+    return words + (f" (and {len(others)} more)" if others else "")
+
+
+def system_words(ran_on: System) -> str:
+    python = f"Python {ran_on.python}" if ran_on.python[:1].isdigit() else ran_on.python
+    return ", ".join(filter(None, (ran_on.system, ran_on.libc, python, f"coimport {ran_on.coimport}", ran_on.date)))
+
+
+def systems(result: Result) -> list[str]:
+    """What the result was made on. Cells that differ only in their Python share a line."""
+    known = [each for each in (result.ran_on, *(cell.ran_on for cell in result.cells)) if each]
+    pythons: dict[System, list[str]] = {}
+    for each in known:
+        pythons.setdefault(replace(each, python="", date=each.date[:10]), []).append(each.python)
+    return [system_words(replace(each, python=some(filter(None, found), 9))) for each, found in pythons.items()]
+
+
+def cell_name(cell: Evidence) -> str:
+    """Its id, with the real platform tag of its wheels where the id does not spell that."""
+    tags = (wheel.file.removesuffix(".whl").rpartition("-")[2] for wheel in cell.wheels if wheel.file.endswith(".whl"))
+    other = some((tag.partition(".")[0] for tag in tags if f"-{tag}-" not in f"{cell.cell}-"), 2)
+    return f"{cell.cell} ({other})" if other else cell.cell
+
+
+def natural_order(text: str) -> list[str]:
+    """Sorts 3.9 before 3.10."""
+    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", text)]
 
 
 def extent(result: Result) -> list[str]:
@@ -76,6 +114,17 @@ def extent(result: Result) -> list[str]:
     return [*parts, depth_words(result.depth, result.gpu)]
 
 
+def readable(finding: Finding) -> Finding:
+    """With C++ names spelt out. Its output stays as the process wrote it."""
+    return replace(
+        finding,
+        message=demangle_within(finding.message),
+        mechanism=demangle_within(finding.mechanism),
+        observations=tuple(replace(each, detail=demangle_within(each.detail)) for each in finding.observations),
+        suspects=tuple(map(demangle_within, finding.suspects)),
+    )
+
+
 def label_of(finding: Finding) -> str:
     return "waived" if finding.waived is not None else str(finding.severity)
 
@@ -84,19 +133,33 @@ def tone_of(finding: Finding) -> Tone:
     return Tone.BAD if finding.severity is Severity.ERROR else Tone.UNSURE
 
 
+def tone_of_word(word: str) -> Tone:
+    return next((tone for verdict, tone in VERDICT_TONES.items() if verdict == word), Tone.QUIET)
+
+
 def owner_of(culprit: Culprit) -> str:
     return f"{culprit.distribution} {culprit.version}".strip()
 
 
 def advice_of(finding: Finding) -> list[tuple[str, str]]:
-    rows = [("today", finding.today), ("maintainers", finding.maintainers), ("waived", finding.waived or "")]
-    return [(label, text) for label, text in [*rows, ("cells", some(finding.cells))] if text]
+    rows = [
+        *(("suspect", each) for each in finding.suspects),
+        ("workaround", finding.today),
+        ("upstream fix", finding.maintainers),
+        ("waived", finding.waived or ""),
+        ("cells", some(finding.cells)),
+    ]
+    return [(label, text) for label, text in rows if text]
 
 
 def peer_words(peer: Peer) -> str:
     if peer.absent is not None:
         return f"{peer.name} (not applicable)"
-    return f"{peer.name} {peer.install[0].partition('==')[2].partition(';')[0] if peer.install else ''}".strip()
+    return f"{peer.name} {peer_version(peer)}".strip()
+
+
+def peer_version(peer: Peer) -> str:
+    return peer.install[0].partition("==")[2].partition(";")[0].strip() if peer.install else ""
 
 
 def scenario_name(record: ScenarioRecord) -> str:
@@ -130,7 +193,8 @@ def scenario_outcome(record: ScenarioRecord) -> str:
     ending = [] if record.ending is Ending.ALIVE else [f"with {ENDINGS[record.ending]}"]
     rate = [f"{record.failures} of {record.runs} runs"] if record.runs > 1 and record.failures else []
     circumstances = ", ".join([*where, *ending, *rate])
-    return f"{record.detail} ({circumstances})" if record.detail and circumstances else record.detail or circumstances
+    detail = demangle_within(record.detail)
+    return f"{detail} ({circumstances})" if detail and circumstances else detail or circumstances
 
 
 def control_name(control: ControlRecord) -> str:
@@ -141,8 +205,8 @@ def control_outcome(control: ControlRecord) -> str:
     errors = [finding for finding in control.findings if finding.severity is Severity.ERROR]
     if control.as_stated:
         phase = next((each.phase for each in errors if each.rule == control.expected), None)
-        return f"failed by {control.expected}" + (f" in {phase}" if phase else "")
+        return f"failed with {control.expected}" + (f" in {phase}" if phase else "")
     if control.verdict is Verdict.FAIL:
         seen = some(each.rule + (f" in {each.phase}" if each.phase else "") for each in errors) or "another rule"
-        return f"failed by {seen}, and not as stated ({control.expected})"
-    return f"{'passed' if control.verdict is Verdict.PASS else 'did not run'}, and should fail by {control.expected}"
+        return f"failed with {seen}, but should fail with {control.expected}"
+    return f"{'passed' if control.verdict is Verdict.PASS else 'did not run'}, but should fail with {control.expected}"

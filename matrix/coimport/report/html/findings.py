@@ -4,19 +4,20 @@ from collections.abc import Collection, Sequence
 
 from coimport.model.findings import Finding, Gap
 from coimport.model.scenarios import Moment
-from coimport.report import tables, wording
+from coimport.report import wording
 from coimport.report.excerpts import Fate, stack_lines, timeline_stops
 from coimport.report.html.markup import Markup, joined, prose, section, table, tag
-from coimport.report.text import output_tail
+from coimport.report.rows import Row, Table
+from coimport.report.text import output_tail, users_frames
 from coimport.report.wording import Tone
 
 
 def finding_card(finding: Finding) -> Markup:
-    tone = wording.tone_of(finding)
+    finding, tone = wording.readable(finding), wording.tone_of(finding)
     order = f"import {', '.join(finding.order)}" if finding.order and not finding.observations else ""
     tags = [tag("code", finding.rule), *(tag("span.tag", text) for text in (finding.phase, order) if text)]
     observations = tuple(
-        tables.Row(
+        Row(
             Tone.BAD if each.failed else Tone.GOOD,
             ("fails" if each.failed else "passes", each.what, each.detail, each.rate),
         )
@@ -34,10 +35,11 @@ def finding_card(finding: Finding) -> Markup:
         f"article.card.{tone}",
         tag("div.tags", tag(f"span.badge.{tone}", wording.label_of(finding)), tags),
         tag("h3", prose(finding.message)),
-        tag("div.observations", table(tables.Table("", ("result", "scenario", "detail", "rate"), observations))),
+        tag("div.observations", table(Table("", ("result", "scenario", "detail", "rate"), observations))),
         tag("div.beside", tag("div", story), drawing) if drawing else story,
         _advice(advice),
-        _folded("Stack", "\n".join(stack_lines(finding.stacks))),
+        _folded("Python stack", users_frames(finding.python_stack)),
+        _folded("Native stack", "\n".join(stack_lines(finding.stacks))),
         _folded("Output", output_tail(finding.output)),
     )
 

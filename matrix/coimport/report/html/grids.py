@@ -9,11 +9,13 @@ from coimport.model.scenarios import ScenarioRecord, Status
 from coimport.report import wording
 from coimport.report.html.findings import timeline
 from coimport.report.html.markup import Markup, joined, tag
-from coimport.report.tables import grouped
+from coimport.report.peer_versions import varied_cells
+from coimport.report.rows import grouped
 from coimport.report.wording import Tone
 from coimport.support.words import count
 
-_CELL = re.compile(r"cp3(?P<built>\d{1,3})-(?P<system>.+?)(?:-py3\.(?P<tested>\d{1,3}))?")
+_CELL = re.compile(r"(?P<kind>[a-z]+)3(?P<built>\d{1,3}t?)(?:_\w+)?-(?P<system>.+?)(?:-py3\.(?P<tested>\d{1,3}t?))?")
+_PYTHONS = {"cp": "", "pp": "PyPy ", "gp": "GraalPy "}
 _MARKS = {Tone.GOOD: "✓", Tone.BAD: "✕", Tone.UNSURE: "?", Tone.QUIET: "n/a"}
 _LEGEND = (
     ("good", "✓", "passed"),
@@ -26,27 +28,34 @@ _LARGEST_GRID = 40
 
 
 def cell_grid(result: Result) -> Markup:
-    tiles = {each.cell: tag("span.tile.blank", "not run", title=f"needs {each.needs}") for each in result.not_run}
+    """Cells with another version of a peer have a table of their own."""
+    tiles = {each.cell: tag("span.tile.blank", "not run", title=each.needs) for each in result.not_run}
     tiles |= {cell.cell: _tile(cell, number) for number, cell in enumerate(result.cells)}
-    ran_first = [*(cell.cell for cell in result.cells), *tiles]
-    places = {_place(name): tiles[name] for name in ran_first}
-    minors = sorted({minor for _, minor in places})
-    head = tag("tr", tag("td"), (tag("th", f"3.{minor}" if minor else "", scope="col") for minor in minors))
+    varied, ran_first = varied_cells(result), dict.fromkeys([*(cell.cell for cell in result.cells), *tiles])
+    places = grouped((name for name in ran_first if name not in varied), _place)
+    pythons = sorted({python for _, python in places}, key=wording.natural_order)
+    head = tag("tr", tag("td"), (tag("th", python, scope="col") for python in pythons))
     rows = [
-        tag("tr", tag("th", system, scope="row"), (tag("td", places.get((system, minor), "")) for minor in minors))
+        tag(
+            "tr",
+            tag("th", system, scope="row"),
+            (tag("td", (tiles[name] for name in places.get((system, python), ()))) for python in pythons),
+        )
         for system in dict.fromkeys(system for system, _ in places)
     ]
     return tag("div.scroll", tag("table.cells", head, rows)) if rows else Markup()
 
 
-def _place(cell: str) -> tuple[str, int]:
-    found = _CELL.fullmatch(cell)
-    return (found["system"], int(found["tested"] or found["built"])) if found else (cell, 0)
+def _place(cell: str) -> tuple[str, str]:
+    if not (found := _CELL.fullmatch(cell)):
+        return cell, ""
+    return found["system"], f"{_PYTHONS.get(found['kind'], found['kind'])}3.{found['tested'] or found['built']}"
 
 
 def _tile(cell: Evidence, number: int) -> Markup:
     depth = tag("small", f"{cell.depth}{' + GPU' if cell.gpu else ''}")
-    return tag(f"a.tile.{wording.VERDICT_TONES[cell.verdict]}", cell.verdict, depth, href=f"#cell-{number}")
+    tone = wording.VERDICT_TONES[cell.verdict]
+    return tag(f"a.tile.{tone}", cell.verdict, depth, href=f"#cell-{number}", title=wording.cell_name(cell))
 
 
 def order_grid(scenarios: Sequence[ScenarioRecord]) -> Markup:

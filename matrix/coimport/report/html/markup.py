@@ -3,8 +3,9 @@
 import html
 from collections.abc import Iterable
 
-from coimport.report.tables import Table
+from coimport.report.rows import Table
 from coimport.report.text import one_line, visible
+from coimport.report.wording import tone_of_word
 
 
 class Markup(str):
@@ -48,9 +49,13 @@ def table(data: Table) -> Markup:
         tag(
             "tr",
             tag("td", tag(f"span.badge.{row.tone}" if row.tone else "code", row.columns[0])),
-            (tag("td", prose(text)) for text in row.columns[1:]),
+            (tag("td", _verdict(text) if data.is_grid else prose(text)) for text in row.columns[1:]),
         )
         for row in data.rows
     ]
     head = tag("thead", tag("tr", (tag("th", name, scope="col") for name in data.header)))
-    return tag("table.rows", head, tag("tbody", rows)) if rows else Markup()
+    return tag(f"table.rows{'.grid' if data.is_grid else ''}", head, tag("tbody", rows)) if rows else Markup()
+
+
+def _verdict(word: str) -> Markup:
+    return tag("span.muted" if word == "-" else f"span.badge.{tone_of_word(word)}", word)

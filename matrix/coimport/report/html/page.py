@@ -1,14 +1,18 @@
 """Puts the page together. It has no script and loads nothing."""
 
+from collections.abc import Sequence
 from importlib.resources import files
 
 from coimport import __version__
 from coimport.model.findings import Verdict
+from coimport.model.ledger import LedgerEntry
 from coimport.model.results import Evidence, Result
-from coimport.report import tables, wording
+from coimport.report import ledger, tables, wording
 from coimport.report.html.findings import finding_card, gap_card
 from coimport.report.html.grids import cell_grid, order_grid
 from coimport.report.html.markup import Markup, joined, prose, section, table, tag
+from coimport.report.peer_versions import peer_version_tables
+from coimport.report.rows import Row, Table
 
 _HEAD = Markup(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -26,18 +30,24 @@ def render_html(result: Result) -> str:
     body = tag(
         "main",
         _header(result),
+        tag("div.card.notes", (tag("p", prose(note)) for note in result.notes)) if result.notes else "",
         section("Cells", cell_grid(result)),
         section("Findings", [finding_card(finding) for finding in result.findings if finding.waived is None]),
         section("Not checked", map(gap_card, result.incomplete)),
         section("Waivers", [finding_card(finding) for finding in result.findings if finding.waived is not None]),
+        map(_table_section, (*tables.conclusions(result), *peer_version_tables(result))),
+        _table_section(tables.test_commands_table(result.cells)),
+        _table_section(ledger.release_files_table(result)),
+        _table_section(ledger.unloaded_modules_table(result)),
         section("Import orders", tag("div.card", order_grid(result.scenarios)) if result.scenarios else ""),
         section("Each cell", (_cell(cell, number, cell is first_shown) for number, cell in enumerate(result.cells))),
+        section("Native binaries", tag("div.card", binaries) if (binaries := _binaries(result.ledger)) else ""),
         _table_section(tables.contracts_table(result.contracts)),
         _table_section(tables.not_run_table(result.not_run)),
         _table_section(tables.ids_table(result.binaries)),
         _table_section(tables.wheels_table(result)),
         section("Not tried", tag("ul.muted", limits) if limits else ""),
-        tag("footer", f"coimport {__version__}"),
+        tag("footer", [tag("div", f"Ran on {each}") for each in wording.systems(result)] or f"coimport {__version__}"),
     )
     page = tag("html", tag("head", _HEAD, title, tag("style", style)), tag("body", body), lang="en")
     return f"<!doctype html>\n{page}\n"
@@ -57,31 +67,40 @@ def _header(result: Result) -> Markup:
 
 
 def _cell(cell: Evidence, number: int, is_open: bool) -> Markup:
-    peers = [tables.Row(None, (peer.name, peer.absent or ", ".join(peer.install))) for peer in cell.peers]
+    peers = [Row(None, (peer.name, peer.absent or ", ".join(peer.install))) for peer in cell.peers]
     wheels = [
-        tables.Row(None, (wheel.file, "exercised" if wheel.exercised else "imports only", wheel.sha256[:12]))
+        Row(None, (wheel.file, "exercised" if wheel.exercised else "imports only", wheel.sha256[:12]))
         for wheel in cell.wheels
     ]
     parts = [
         tables.controls_table(cell.controls),
         tables.contracts_table(cell.contracts),
-        tables.Table("Peers", ("peer", "installed, or why not"), tuple(peers)),
-        tables.Table("Wheels", ("file", "tested", "SHA-256 starts"), tuple(wheels)),
+        Table("Peers", ("peer", "installed, or why not"), tuple(peers)),
+        Table("Wheels", ("file", "tested", "SHA-256 starts"), tuple(wheels)),
         tables.ids_table(cell.binaries),
     ]
     summary = joined(
         tag(f"span.badge.{wording.VERDICT_TONES[cell.verdict]}", cell.verdict),
-        tag("b", cell.cell),
+        tag("b", wording.cell_name(cell)),
         tag("span.muted", wording.depth_words(cell.depth, cell.gpu)),
     )
     content = tag(
         "div",
         section("Import orders", order_grid(cell.scenarios), level="h4"),
         (section(part.title, table(part), level="h4") for part in parts),
+        section("Native binaries", _binaries(cell.ledger or ()), level="h4"),
+        section("Test command that passed", tag("pre", cell.test_command) if cell.test_command else "", level="h4"),
+        tag("p.muted", f"Ran on {wording.system_words(cell.ran_on)}") if cell.ran_on else "",
         id=f"cell-{number}",  # a link to what is inside a closed <details> opens it
     )
     return tag("details.card.cell", tag("summary", summary), content, open="open" if is_open else "")
 
 
-def _table_section(data: tables.Table) -> Markup:
+def _binaries(entries: Sequence[LedgerEntry]) -> Markup:
+    binaries = [each for each in entries if not each.is_release_file]
+    whole = table(ledger.binaries_table(binaries))
+    return tag("details.ledger", tag("summary", ledger.counts(binaries)), whole) if binaries else Markup()
+
+
+def _table_section(data: Table) -> Markup:
     return section(data.title, tag("div.card", table(data)) if data.rows else "")
