@@ -64,10 +64,7 @@ def _flags(command: Any, target: str, folder: Path) -> list[str]:
     targets += [BuildTarget(name, False) for name in libraries]
     header = folder / "coimport" / f"{target}.h"
     write_header(header, headers_for(targets, request)[target])
-    msvc = command.compiler.compiler_type == "msvc"
-    # The compiler's list of the files that it read tells when a cached wheel is stale.
-    listing = ["/sourceDependencies", str(header.parent)] if msvc else ["-MD"]
-    return [*compile_flags(header, msvc, request.survey), *listing]
+    return compile_flags(header, command.compiler.compiler_type == "msvc", request.survey)
 
 
 def _extended(arguments: Any, flags: list[str]) -> Any:

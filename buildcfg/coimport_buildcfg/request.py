@@ -13,6 +13,7 @@ from coimport_buildcfg.policy import TagPolicy
 
 PACKAGE = Path(__file__).absolute().parent
 LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
+WRAPPER = "coimport_buildcfg.backend"
 _FILE = "request.json"
 
 
@@ -23,6 +24,7 @@ class Request:
     backend_path: Sequence[str] = ()
     install_dir: str = ""  # scikit-build-core's `wheel.install-dir`
     survey: bool = False  # build unoptimised, only to learn which types each module binds and uses
+    keeps_build_dir: bool = False  # a later step may name the project's own `build-dir`
 
     def deploy(self, folder: Path) -> None:
         """Makes `coimport_buildcfg.backend` importable from `folder`, set to carry out this request."""

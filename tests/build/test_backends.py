@@ -7,6 +7,9 @@ import zipfile
 
 import pytest
 
+from coimport.install.environments import provide_environment
+from coimport.install.interpreters import find_interpreter
+from coimport.model.targets import Platform
 from coimport_buildcfg.tags import module_tag
 from helpers.projects import (
     CMAKE_START,
@@ -61,13 +64,14 @@ NANOBIND = """
 cmake_minimum_required(VERSION 3.19)
 project(pkg CXX)
 set(CMAKE_CXX_FLAGS_RELEASE -DNDEBUG)
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module OPTIONAL_COMPONENTS Development.SABIModule)
 find_package(nanobind CONFIG REQUIRED)
 foreach(name _a _b _c)
   nanobind_add_module(${name} NOMINSIZE ${name}.cpp)
   install(TARGETS ${name} DESTINATION pkg)
 endforeach()
 """
+NEEDS_BACKEND = 'dependencies = ["nanobind-backend"]\n[tool.scikit-build]\ncmake.version = ">=3.26"'
 
 
 def setuptools_project(folder):
@@ -111,19 +115,19 @@ def test_meson_gives_each_module_an_id(tmp_path, build):
     assert_isolated(ran, "pkg", ["pkg._a", "pkg.sub._b"])
 
 
-@pytest.mark.slow
-def test_nanobind_modules_get_domains_and_keep_the_types_that_they_share(tmp_path, build):
+@pytest.mark.parametrize("mode", [pytest.param("", marks=pytest.mark.slow), "BACKEND_MODULE nanobind_backend"])
+def test_nanobind_modules_get_domains_and_keep_the_types_that_they_share(tmp_path, build, mode):
     start = "#include <nanobind/nanobind.h>\nnamespace nb = nanobind;\nstruct Box { int size = 7; }; struct Own {};\n"
     bind_own = 'nb::class_<Own>(m, "Own");'
     files = {
-        "CMakeLists.txt": NANOBIND,
+        "CMakeLists.txt": NANOBIND.replace("NOMINSIZE", f"NOMINSIZE {mode}"),
         "_a.cpp": start + 'NB_MODULE(_a, m) { nb::class_<Box>(m, "Box").def(nb::init<>()); }',
         "_b.cpp": start + f'NB_MODULE(_b, m) {{ m.def("size", [](Box &box) {{ return box.size; }}); {bind_own} }}',
         "_c.cpp": start + f"NB_MODULE(_c, m) {{ {bind_own} }}",
     }
-    ran = build(make_project(tmp_path / "project", files, requires=["nanobind"]))
+    ran = build(make_project(tmp_path / "project", files, requires=["nanobind>=3"], more=NEEDS_BACKEND))
     assert (ran.code, ran.rules) == (0, ["split-type"]), ran.text
     assert 'groups = [["pkg._a", "pkg._b"]]' in ran.first["fix"]
-    zipfile.ZipFile(next(ran.out.iterdir())).extractall(tmp_path)
+    environment = provide_environment(find_interpreter(Platform.LINUX, None), [str(next(ran.out.iterdir()))])
     script = "from pkg import _a, _b, _c; assert _b.size(_a.Box()) == 7 and _b.Own is not _c.Own"
-    subprocess.run([sys.executable, "-W", "error", "-c", script], cwd=tmp_path, check=True)
+    subprocess.run([environment.python, "-W", "error", "-c", script], cwd=tmp_path, check=True)

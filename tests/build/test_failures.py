@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from coimport.build.needs import missing_for
+from coimport.build.building import missing_for
 from coimport.model.targets import Build, Platform, Target, Toolchain, host_target
 from helpers.projects import make_project, write_files
 

@@ -112,6 +112,15 @@ def test_an_argument_that_nothing_in_the_wheel_binds_points_to_keep(tmp_path, bu
     assert 'keep = ["pkg._user"]' in ran.first["fix"]
 
 
+@pytest.mark.parametrize(
+    ("binding", "expected"), [("", (1, ["foreign-type"])), (BIND_SHAPE, (0, []))], ids=["no", "own"]
+)
+def test_a_foreign_type_is_still_found_when_the_survey_cannot_be_built(tmp_path, build, binding, expected):
+    refusal = "\n#ifdef COIMPORT_SURVEY\n#error this needs the optimiser\n#endif\n"
+    ran = build(project_of(tmp_path, {"_user": refusal + binding + 'm.def("take", [](const geo::Shape &) {});'}))
+    assert (ran.code, ran.rules) == expected, ran.text
+
+
 def test_symbols_read_the_same_from_msvc_and_from_gcc():
     microsoft = [
         "private: static void __cdecl pybind11::class_<struct a::D<int,class a::E>,struct a::B>::init_instance(void *)",

@@ -5,9 +5,14 @@ import os
 
 import pytest
 
+from coimport.isolation.subjects import compiler_findings
+from coimport.model.targets import Build, Platform, Target, Toolchain
+from coimport.scan.inventory import read_environment
 from coimport_buildcfg.tags import module_tag
-from helpers.projects import cmake_project, ids_of, light_module, write_files
-from helpers.tools import coimport, require, unavailable
+from helpers.native import library
+from helpers.projects import cmake_project, ids_of, light_module
+from helpers.tools import require, unavailable
+from scan.toolbox import with_toolset
 
 
 @pytest.fixture
@@ -45,14 +50,16 @@ def test_msvc(project, build):
     assert_built(build(project, "--toolchain", "msvc"), "-win_amd64.whl", "-win_amd64.pyd")
 
 
-@pytest.mark.slow
-@pytest.mark.skipif("CIBW_CONTAINER_ENGINE" not in os.environ, reason="needs a container engine and an image")
-def test_cibuildwheel_keeps_the_projects_settings_for_a_subject_in_a_subfolder(tmp_path):
-    needs = 'if(NOT FROM_CONFIG OR NOT FROM_FLAG OR NOT EXISTS /tmp/before)\nmessage(FATAL_ERROR "lost")\nendif()'
-    table = '[tool.cibuildwheel]\nconfig-settings."cmake.define.FROM_CONFIG" = "ON"\n'
-    table += 'before-build = "cp {project}/coimport.toml /tmp/before"'
-    cmake_project(tmp_path / "python", {"_a": light_module("_a")}, cmake=needs, more=table)
-    write_files(tmp_path, {"coimport.toml": 'subjects = ["python"]\nbuilder = "cibuildwheel"'})
-    ran = coimport("build", "-C", "cmake.define.FROM_FLAG=ON", cwd=tmp_path)
-    assert_built(ran, "_x86_64.whl", ".so")
-    assert "manylinux" in ran.result["wheels"][0]["file"]
+def test_a_mingw_module_is_refused_for_an_msvc_build(tmp_path):
+    source = "API void *PyInit__a() { return 0; }"
+    file = library(tmp_path / "pkg", "_a", source, "windows").rename(tmp_path / "pkg/_a.pyd")
+    target = Target(Platform.WINDOWS, "x86_64", "3.12")
+
+    def rules(toolchain):
+        binaries = read_environment([tmp_path], Platform.WINDOWS).binaries
+        return [(each.rule, each.severity) for each in compiler_findings(binaries, Build(target, toolchain))]
+
+    assert (rules(Toolchain.MSVC), rules(Toolchain.MINGW)) == ([("wrong-compiler", "error")], [])
+    with_toolset(file, 14, 44)
+    file.write_bytes(file.read_bytes().replace(b"msvcrt.dll", b"others.dll"))
+    assert (rules(Toolchain.MSVC), rules(Toolchain.MINGW)) == ([], [("wrong-compiler", "error")])

@@ -1,7 +1,9 @@
 """What every builder does."""
 
 import re
-from collections.abc import Mapping
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -9,12 +11,18 @@ from typing import Protocol
 from coimport.build.recipe import Recipe
 from coimport.errors import BuildError, MissingToolError
 from coimport.model.targets import Build
-from coimport.support.processes import Finished
+from coimport.support import process_tree, progress
+from coimport.support.secrets import without_secrets
 from coimport_buildcfg.request import Request
 
 # Collected from the whole output: a compiler's first complaint is often far above its last line.
-COMPLAINT = re.compile(rb"(?m)^.*(?:\berror\b[ A-Z0-9]*:|CMake Error|ERROR:|undefined reference).*$")
-_SHOWN_COMPLAINTS = 6
+_COMPLAINT = re.compile(r"\berror\b[ A-Z0-9]*:|CMake Error|ERROR:|undefined reference")
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+_SHOWN_COMPLAINTS, _SHOWN_LINES = 6, 20
+
+
+class ProjectTestsError(BuildError):
+    """The wheel was built, and then the project's own tests failed in the builder."""
 
 
 @dataclass(frozen=True)
@@ -24,14 +32,15 @@ class Job:
     build: Build
     config_settings: Mapping[str, str]
     python: Path | None = None  # an interpreter that the user named
+    runs_tests: bool = True  # where the builder runs the project's tests
 
 
 @dataclass(frozen=True)
 class Output:
     wheel: Path
-    read: frozenset[Path] = frozenset()  # what the build was seen to read
-    requires: tuple[str, ...] = ()  # what the back end asked for, beyond `build-system.requires`
-    tags: Mapping[str, str] = field(default_factory=dict)  # by CMake target
+    log: str
+    target_tags: Mapping[str, str] = field(default_factory=dict)  # the tag that each CMake target was given
+    repair_warnings: tuple[str, ...] = ()
 
 
 class Builder(Protocol):
@@ -41,26 +50,54 @@ class Builder(Protocol):
     def source_root(self, project: Path) -> Path:
         """The folder that the build gets a copy of: the project's, or one above it."""
 
-    def fingerprint(self, job: Job, requires: tuple[str, ...]) -> object:
-        """Everything about the tools that can change the wheel. `requires` is that of an earlier `Output`."""
-
     def build(self, job: Job, request: Request, copy: Path, work: Path) -> Output:
         """Builds in `copy`, a copy of the source root. `work` is the builder's own."""
 
 
-def build_failure(job: Job, finished: Finished, hint: str = "") -> BuildError:
-    tail = finished.tail(20)
-    earlier = [line[:300] for line in dict.fromkeys(finished.matches) if line.strip()[-200:] not in tail]
-    shown = [*earlier[:_SHOWN_COMPLAINTS], "...", tail] if earlier else [tail]
-    return BuildError(
-        f"{job.recipe.name} failed to build for {job.build.id}",
-        hint or "Mend the error above. `pip wheel` on the project shows the whole log.",
-        "\n".join(shown),
+def run_logged(command: Sequence[str], variables: Mapping[str, str], folder: Path) -> tuple[int, str]:
+    """The exit code and all of the output, of which `run_process` would keep only the end."""
+    progress.announce_command(command)
+    variables = {**variables, process_tree.MARK_NAME: process_tree.MARK}
+    process = subprocess.Popen(
+        command,
+        env=variables,
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        bufsize=0,
+        start_new_session=True,
     )
+    chunks: list[bytes] = []
+
+    def read() -> None:
+        assert process.stdout
+        with process.stdout as pipe:
+            while chunk := pipe.read(1 << 16):
+                chunks.append(chunk)
+
+    reader = threading.Thread(target=read, daemon=True)
+    with process_tree.tracked(process):
+        reader.start()
+        process.wait()
+    reader.join(2)  # a compiler's server can hold the pipe open for ever
+    text = b"".join(chunks).decode("utf-8", "replace").replace("\r\n", "\n")
+    return process.returncode, without_secrets(_COLOUR.sub("", text))
 
 
-def only_wheel(job: Job, folder: Path) -> Path:
+def build_failure(job: Job, log: str, hint: str, kind: type[BuildError] = BuildError) -> BuildError:
+    lines = [line[-500:] for line in log.strip().splitlines()]
+    head, tail = lines[:-_SHOWN_LINES], lines[-_SHOWN_LINES:]
+    earlier = [line for line in dict.fromkeys(head) if _COMPLAINT.search(line) and line not in tail]
+    shown = [*earlier[:_SHOWN_COMPLAINTS], "...", *tail] if earlier else tail
+    what = "failed its own tests" if kind is ProjectTestsError else "failed to build"
+    error = kind(f"{job.recipe.name} {what} for {job.build.id}", hint, "\n".join(shown))
+    error.log = log
+    return error
+
+
+def only_wheel(job: Job, folder: Path, log: str) -> Path:
     wheels = sorted(folder.glob("*.whl"))
     if len(wheels) != 1:
-        raise BuildError(f"the build of {job.recipe.name} left {len(wheels)} wheels", "It must leave exactly one.")
+        raise build_failure(job, log, f"The build must make exactly one wheel, and made {len(wheels)}.")
     return wheels[0]

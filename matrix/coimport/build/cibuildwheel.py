@@ -4,6 +4,7 @@ The isolation travels inside the copy of the project, as an in-tree back end. So
 none of the CIBW_* variables, which would replace the project's own settings.
 """
 
+import dataclasses
 import importlib.util
 import os
 import re
@@ -12,19 +13,22 @@ import shutil
 import sys
 from pathlib import Path
 
-from coimport.build.builder import COMPLAINT, Job, Output, build_failure, only_wheel
+from coimport.build.builder import Job, Output, ProjectTestsError, build_failure, only_wheel, run_logged
+from coimport.build.cibuildwheel_root import SETTINGS_FILES, text_of, working_folder
 from coimport.build.host import HostBuilder
-from coimport.build.staging import hide_from_git, repository_of
+from coimport.build.staging import hide_from_git
 from coimport.build.toolchains import toolchain_variables
 from coimport.errors import BuildError, MissingToolError
 from coimport.model.targets import Build, Platform, Toolchain, host_target
-from coimport.support import process_tree
 from coimport.support.files import read_text
-from coimport.support.processes import run_process
-from coimport_buildcfg.request import Request
+from coimport_buildcfg.backend import BUILD_FOLDER_VARIABLE
+from coimport_buildcfg.request import WRAPPER, Request
 
 _BACKEND_FOLDER = ".coimport"
 _ENGINE_VARIABLE = "CIBW_CONTAINER_ENGINE"
+_OLDEST_MINOR = 9
+_REPAIR_STEP = re.compile(r"(?ms)^Repairing wheel\.\.\.$(.*?)(?:^ +(?:✓|done) \d|\Z)")
+_WARNING = re.compile(r"(?i)^(?!\s*(?:\+ |warnings\.warn\()).*?warning\b[:\s]*(\S.*)")
 
 
 class CibuildwheelBuilder:
@@ -45,42 +49,43 @@ class CibuildwheelBuilder:
         return None
 
     def source_root(self, project: Path) -> Path:
-        """cibuildwheel's `{project}`: all that the container sees."""
-        here = Path.cwd().resolve()
-        is_configured = any((here / name).is_file() for name in ("pyproject.toml", "coimport.toml"))
-        return here if is_configured and project.is_relative_to(here) else repository_of(project) or project
-
-    def fingerprint(self, job: Job, requires: tuple[str, ...]) -> object:
-        """An image or a `before-all` command can change unseen, so no later run may reuse the wheel."""
-        return process_tree.MARK
+        return working_folder(project)
 
     def build(self, job: Job, request: Request, copy: Path, work: Path) -> Output:
         package = job.project.relative_to(self.source_root(job.project))
-        _install_backend(job, request, copy / package)
-        _make_history_real(copy, package)
+        _install_backend(job, dataclasses.replace(request, keeps_build_dir=not request.survey), copy / package)
+        _make_links_real(copy, package)
         variables = _variables(job, request, work)
-        command = [sys.executable, "-m", "cibuildwheel", f"./{package.as_posix()}", "--output-dir", str(work / "out")]
-        finished = run_process(
-            [*command, "--only", _identifier(job, command, variables, copy)], env=variables, cwd=copy, watch=COMPLAINT
-        )
-        if finished.returncode:
-            raise build_failure(job, finished, "Mend the error above. `cibuildwheel --only` shows the whole log.")
-        return Output(only_wheel(job, work / "out"))
+        command = [sys.executable, "-m", "cibuildwheel", f"./{package.as_posix()}"]
+        identifier = choose_identifier(job, command, variables, copy)
+        code, log = run_logged([*command, "--only", identifier, "--output-dir", str(work / "out")], variables, copy)
+        if code:
+            kind = ProjectTestsError if re.search(r"(?m)^Testing wheel", log) else BuildError
+            raise build_failure(job, log, f"Fix the error above. To repeat it: cibuildwheel --only {identifier}", kind)
+        return Output(only_wheel(job, work / "out", log), log, repair_warnings=repair_warnings(log))
 
 
-def _identifier(job: Job, command: list[str], variables: dict[str, str], copy: Path) -> str:
+def choose_identifier(job: Job, command: list[str], variables: dict[str, str], folder: Path) -> str:
     """`--only` overrides the project's `skip`, so first ask whether the project builds this wheel at all."""
     wanted, target = job.build.wheel_id, job.build.target
-    query = ["--print-build-identifiers", "--platform", str(target.platform), "--archs", "all"]
-    finished = run_process([*command, *query], env=variables, cwd=copy)
-    if finished.returncode:
-        raise build_failure(job, finished, "Mend the project's cibuildwheel settings.")
-    offered = re.findall(r"(?m)^\w+-\w+$", finished.output)
-    for identifier in (wanted, wanted.replace(target.arch, "universal2")):
-        if identifier in offered:
-            return identifier
-    hint = "Change its `build`, `skip` or `requires-python`, or take this cell out of [tool.coimport]."
+    if int(target.python.partition(".")[2]) < _OLDEST_MINOR:
+        hint = f"Take {target.python} out of `pythons` in [tool.coimport], or build it with --builder host."
+        raise BuildError(f"cibuildwheel 4 no longer builds for Python {target.python}", hint)
+    query = [*command, "--print-build-identifiers", "--platform", str(target.platform)]
+    for archs in ((), ("--archs", "all")):  # the project's own first, since it may ship universal2 alone
+        code, log = run_logged([*query, *archs], variables, folder)
+        if code:
+            raise build_failure(job, log, "Fix the project's cibuildwheel settings.")
+        for identifier in (wanted, wanted.replace(target.arch, "universal2")):
+            if identifier in log.split():
+                return identifier
+    hint = "Change its `build`, `skip`, `enable` or `requires-python`, or take this build out of [tool.coimport]."
     raise BuildError(f"the cibuildwheel settings of {job.recipe.name} do not select {wanted}", hint)
+
+
+def repair_warnings(log: str) -> tuple[str, ...]:
+    lines = (line for step in _REPAIR_STEP.findall(log) for line in step.splitlines())
+    return tuple(dict.fromkeys(found[1].strip() for line in lines if (found := _WARNING.match(line[:2000]))))
 
 
 def _install_backend(job: Job, request: Request, project: Path) -> None:
@@ -92,34 +97,37 @@ def _install_backend(job: Job, request: Request, project: Path) -> None:
     document = tomlkit.parse(read_text(file)) if file.is_file() else tomlkit.document()
     document["build-system"] = {
         "requires": list(job.recipe.requires),
-        "build-backend": "coimport_buildcfg.backend",
+        "build-backend": WRAPPER,
         "backend-path": [_BACKEND_FOLDER],
     }
     file.write_text(tomlkit.dumps(document), "utf-8")
 
 
-def _make_history_real(copy: Path, package: Path) -> None:
-    """A link to the real repository would dangle in the container."""
-    history = copy / ".git"
-    if history.is_dir():
+def _make_links_real(copy: Path, package: Path) -> None:
+    """A link to the real repository, or to a dependency's build tree, would dangle in the container."""
+    if (copy / ".git").is_dir():
         hide_from_git(copy, [(package / "pyproject.toml").as_posix()])
-        for link in [path for path in history.iterdir() if path.is_symlink()]:
+    for parent, folders, _ in os.walk(copy):
+        for link in [path for name in folders if (path := Path(parent, name)).resolve() != path]:
             real = link.resolve()
             link.unlink()
-            shutil.copytree(real, link)
+            folders.remove(link.name)
+            shutil.copytree(real, link, symlinks=True)
 
 
 def _variables(job: Job, request: Request, work: Path) -> dict[str, str]:
     variables = {name: value for name, value in os.environ.items() if name not in ("CIBW_PLATFORM", "GITHUB_ACTIONS")}
     variables.pop("GITHUB_STEP_SUMMARY", None)
+    variables |= {"CIBW_LOG_FOLD_MODE": "disabled", "PYTHONUNBUFFERED": "1", BUILD_FOLDER_VARIABLE: str(work / "b")}
     if job.build.toolchain is Toolchain.MINGW:
         variables |= toolchain_variables(job.build, work)
     if not shutil.which("docker"):
         variables |= _podman_unless_chosen(job.project)
     suffixes = ("", f"_{job.build.target.platform.upper()}")
+    steps = [] if job.runs_tests else ["TEST_COMMAND"]
     if request.survey:  # this wheel is only read, and carries a file that its RECORD lacks
-        steps = ("REPAIR_WHEEL_COMMAND", "TEST_COMMAND", "AUDIT_COMMAND")
-        variables |= {f"CIBW_{step}{suffix}": "" for step in steps for suffix in suffixes}
+        steps = ["REPAIR_WHEEL_COMMAND", "TEST_COMMAND", "AUDIT_COMMAND"]
+    variables |= {f"CIBW_{step}{suffix}": "" for step in steps for suffix in suffixes}
     if job.config_settings:
         name = next((name for suffix in suffixes[::-1] if (name := f"CIBW_CONFIG_SETTINGS{suffix}") in variables), None)
         added = shlex.join(f"{key}={value}" for key, value in job.config_settings.items())
@@ -133,6 +141,5 @@ def _variables(job: Job, request: Request, work: Path) -> dict[str, str]:
 
 
 def _podman_unless_chosen(project: Path) -> dict[str, str]:
-    files = (project / name for name in ("pyproject.toml", "cibuildwheel.toml", ".cibuildwheel.toml"))
-    is_chosen = any("container-engine" in read_text(file) for file in files if file.is_file())
+    is_chosen = "container-engine" in text_of(project, SETTINGS_FILES)
     return {} if is_chosen or _ENGINE_VARIABLE in os.environ else {_ENGINE_VARIABLE: "podman"}

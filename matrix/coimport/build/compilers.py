@@ -37,8 +37,8 @@ def find_compilers(toolchain: Toolchain) -> Compilers:
     is_cross = toolchain is Toolchain.MINGW and host is not Platform.WINDOWS
     pairs = _CROSS_MINGW if is_cross else (_NAMES[toolchain],)
     if (chosen := os.environ.get("CXX")) and not is_cross:
-        if not shutil.which(_words(chosen)[0]):
-            raise MissingToolError(f"the compiler in CXX, {chosen}, is not installed", "Mend CXX, or unset it.")
+        if not shutil.which(command_words(chosen)[0]):
+            raise MissingToolError(f"the compiler in CXX, {chosen}, is not installed", "Fix CXX, or unset it.")
         if toolchain_of(chosen) in (None, toolchain):
             return Compilers(os.environ.get("CC") or pairs[0][0], chosen)
     for c, cxx in pairs:
@@ -54,7 +54,7 @@ def toolchain_in_variables() -> Toolchain | None:
 
 
 def toolchain_of(command: str) -> Toolchain | None:
-    banner = version_of(command).lower()
+    banner = _version_of(command, shutil.which(command_words(command)[0])).lower()
     if "clang" in banner:
         return Toolchain.CLANG
     if "free software foundation" not in banner:
@@ -62,22 +62,12 @@ def toolchain_of(command: str) -> Toolchain | None:
     return Toolchain.MINGW if "mingw" in banner or os.name == "nt" else Toolchain.GCC
 
 
-def version_of(command: str) -> str:
-    return _version_of(command, shutil.which(_words(command)[0]))
-
-
-def program_stamp(command: str) -> object:
-    """Changes when a program is replaced, even by a wrapper that gives the same version."""
-    paths = filter(None, map(shutil.which, _words(command)))
-    return [(os.path.realpath(path), os.stat(path).st_size, os.stat(path).st_mtime_ns) for path in paths]
-
-
 @functools.cache
 def _version_of(command: str, program: str | None) -> str:
-    return run_process([*_words(command), "--version"], timeout=60).output if program else ""
+    return run_process([*command_words(command), "--version"], timeout=60).output if program else ""
 
 
-def _words(command: str) -> list[str]:
+def command_words(command: str) -> list[str]:
     if shutil.which(command):  # a path with a space in it
         return [command]
     try:

@@ -15,7 +15,6 @@ class Recipe:
     backend: str
     backend_path: tuple[str, ...]
     install_dir: str
-    has_dynamic_version: bool
 
 
 def read_recipe(project: Path) -> Recipe:
@@ -30,7 +29,6 @@ def read_recipe(project: Path) -> Recipe:
         backend=str(dig(document, "build-system", "build-backend") or LEGACY_BACKEND),
         backend_path=_strings(file, document, "backend-path", []),
         install_dir=str(dig(document, "tool", "scikit-build", "wheel", "install-dir") or ""),
-        has_dynamic_version=dig(document, "project", "version") is None,
     )
 
 
@@ -38,5 +36,5 @@ def _strings(file: Path, document: object, key: str, default: list[str]) -> tupl
     value = dig(document, "build-system", key)
     value = default if value is None else value
     if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
-        raise UsageError(f"build-system.{key} in {file} is not a list of strings", "Mend it.")
+        raise UsageError(f"build-system.{key} in {file} is not a list of strings", 'Write it like this: ["setuptools"]')
     return tuple(value)

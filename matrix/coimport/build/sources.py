@@ -1,4 +1,4 @@
-"""The files that a build is given. It sees no others from its folder, so their digest cannot miss a change."""
+"""The files that a build is given."""
 
 import os
 import re
@@ -9,13 +9,9 @@ from pathlib import Path
 from coimport.plan.checkout import ask_git
 from coimport.plan.outputs import Outputs
 from coimport.support import cache
-from coimport.support.files import digest_of, file_sha256
 
-_LARGEST_HASHED = 8 * 2**20
 _BUILD_SCRIPT = re.compile(r"CMakeLists\.txt|.*\.cmake|meson\.build|pyproject\.toml|setup\.(py|cfg)")
 _LEFTOVER = re.compile(r".*(\.(cpython-[\w-]+|abi3)\.so|\.cp\d+t?-win\w+\.pyd|\.pyc)|CMakeCache\.txt|CMakeFiles")
-# Every shell changes these, and no build script means them.
-_UNSETTLED_VARIABLES = {"_", "PATH", "PWD", "OLDPWD", "SHLVL", "TERM", "VIRTUAL_ENV", "PYTEST_CURRENT_TEST"}
 
 
 @dataclass(frozen=True)
@@ -24,7 +20,6 @@ class Sources:
     files: tuple[str, ...]  # relative, with forward slashes
     borrowed: tuple[str, ...]  # folders that the copy links to: a dependency's build tree, say
     scripts: str  # the text of the build scripts
-    digest: str
 
 
 def read_sources(root: Path) -> Sources:
@@ -37,16 +32,7 @@ def read_sources(root: Path) -> Sources:
     borrowed = {folder for folder in borrowed if not any(name.startswith(f"{folder}/") for name in files)}
     scripts = (root / name for name in files if _BUILD_SCRIPT.fullmatch(name.rpartition("/")[2]))
     text = "\n".join(path.read_text("utf-8", "replace") for path in scripts)
-    digest = digest_of({name: _content(root / name) for name in files}, sorted(borrowed))
-    return Sources(root, tuple(files), tuple(sorted(borrowed)), text, digest)
-
-
-def script_inputs(sources: Sources, has_dynamic_version: bool) -> object:
-    """What the build scripts may ask their surroundings: the variables that they name, and git."""
-    named = set(re.findall(r"\w+", sources.scripts)) - _UNSETTLED_VARIABLES
-    variables = {name: value for name, value in os.environ.items() if name in named}
-    asks_git = has_dynamic_version or re.search(r"\bgit(_executable)?\b|vcs_tag", sources.scripts, re.IGNORECASE)
-    return variables, ask_git(sources.root, "describe", "--tags", "--long", "--always") if asks_git else None
+    return Sources(root, tuple(files), tuple(sorted(borrowed)), text)
 
 
 def _walk(root: Path, folder: Path, outputs: Outputs, above: frozenset[Path]) -> Iterator[str]:
@@ -81,10 +67,3 @@ def _is_own_output(path: Path) -> bool:
         return any(os.path.samestat(path.stat(), os.fstat(descriptor)) for descriptor in (1, 2))
     except OSError:
         return False
-
-
-def _content(path: Path) -> object:
-    status = path.stat()
-    is_large = status.st_size > _LARGEST_HASHED
-    content = (status.st_size, status.st_mtime_ns, status.st_ctime_ns) if is_large else file_sha256(path)
-    return content, status.st_mode & 0o100

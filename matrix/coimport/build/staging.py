@@ -1,10 +1,10 @@
 """A private copy of the sources, so that a build can neither change them nor pick up what an earlier one left."""
 
-import contextlib
 import os
 import shutil
 import stat
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from coimport.build.sources import Sources
@@ -12,11 +12,15 @@ from coimport.plan.checkout import ask_git
 
 _LEVELS_ABOVE = 3
 _PATHS_PER_CALL = 100
+_LARGEST_COPIED_NEIGHBOUR = 64 * 2**20
 _HISTORY = ("objects", "refs", "reftable", "info")
 
 
-def stage(sources: Sources, work: Path) -> Path:
-    """Returns the copy. The folders around it hold links to the real neighbours, so that `../include` still works."""
+def stage(sources: Sources, work: Path, skipped: list[str]) -> Path:
+    """Returns the copy. The folders around it hold links to the real neighbours, so that `../include` still works.
+
+    `skipped` gets a line for the log about each neighbour that the build will not see.
+    """
     root, repository = sources.root, repository_of(sources.root)
     depth = max(_LEVELS_ABOVE, len(root.relative_to(repository).parts) if repository else 0)
     top = [root, *root.parents][: depth + 1][-1]
@@ -30,7 +34,7 @@ def stage(sources: Sources, work: Path) -> Path:
         (copy / name).parent.mkdir(parents=True, exist_ok=True)
         _link(root / name, copy / name)
     for real, shadow in zip(root.parents, copy.parents[: len(root.relative_to(top).parts)], strict=False):
-        _link_neighbours(real, shadow)
+        skipped += _link_neighbours(real, shadow)
     if repository:
         _shadow_repository(repository, work / repository.relative_to(top), root)
     return copy
@@ -73,18 +77,29 @@ def _shadow_repository(real: Path, shadow: Path, root: Path) -> None:
     hide_from_git(shadow, differing)
 
 
-def _link_neighbours(real: Path, shadow: Path) -> None:
-    with contextlib.suppress(OSError):  # a folder above the project need not be readable
-        for name in os.listdir(real):
-            if name != ".git" and not os.path.lexists(shadow / name):
-                with contextlib.suppress(OSError):
-                    _link(real / name, shadow / name)
+def _link_neighbours(real: Path, shadow: Path) -> Iterator[str]:
+    try:
+        names = os.listdir(real)
+    except OSError:  # a folder above the project need not be readable
+        return
+    for name in (name for name in names if name != ".git" and not os.path.lexists(shadow / name)):
+        try:
+            _link(real / name, shadow / name)
+        except OSError as error:
+            yield f"coimport: the build cannot see {real / name}: {error.strerror}\n"
 
 
-def _link(real: Path, link: Path) -> None:
-    if sys.platform == "win32":  # where a symbolic link needs a privilege
+def _link(real: Path, place: Path) -> None:
+    if sys.platform != "win32":
+        place.symlink_to(real)
+    elif real.is_dir():  # a symbolic link would need a privilege
         import _winapi
 
-        (_winapi.CreateJunction if real.is_dir() else os.link)(str(real), str(link))
+        _winapi.CreateJunction(str(real), str(place))
     else:
-        link.symlink_to(real)
+        try:
+            os.link(real, place)
+        except OSError:  # the cache is on another drive
+            if real.stat().st_size > _LARGEST_COPIED_NEIGHBOUR:
+                raise
+            shutil.copyfile(real, place)

@@ -1,11 +1,11 @@
-"""For each toolchain of the host builder: whether it is here, what identifies it, and the variables that select it."""
+"""For each toolchain of the host builder: whether it is here, and the variables that select it."""
 
 import importlib.util
 import os
 from pathlib import Path
 
 from coimport.build import msvc
-from coimport.build.compilers import Compilers, find_compilers, program_stamp, version_of
+from coimport.build.compilers import Compilers, find_compilers
 from coimport.build.cross import cross_variables, find_zig, zig_compilers
 from coimport.errors import MissingToolError
 from coimport.install.interpreters import cannot_run
@@ -28,6 +28,10 @@ def require_toolchain(build: Build) -> None:
     if toolchain not in TOOLCHAINS_FOR[target.platform]:
         choices = " or ".join(TOOLCHAINS_FOR[target.platform])
         raise MissingToolError(f"{toolchain} does not build for {target.platform}", f"Choose --toolchain {choices}.")
+    has_other_libc = target.platform is Platform.LINUX and target.libc != host.libc
+    if target.implementation or has_other_libc or (target.abi_flags and is_cross(build)):
+        hint = 'Set builder = "cibuildwheel" in [tool.coimport], or build it on such a machine.'
+        raise MissingToolError(f"the host builder cannot build for {target} on this machine", hint)
     if is_cross(build):
         if host.platform is Platform.WINDOWS or (toolchain is Toolchain.MINGW and target.arch != "x86_64"):
             raise MissingToolError(f"{toolchain} cannot build for {where} on this machine", f"Run it on {where}.")
@@ -47,18 +51,6 @@ def require_toolchain(build: Build) -> None:
         msvc.find_visual_studio(target.arch)
     else:
         find_compilers(toolchain)
-
-
-def identify_toolchain(build: Build) -> object:
-    if build.toolchain is Toolchain.ZIG:
-        return program_stamp(str(find_zig()))
-    if build.toolchain is not Toolchain.MSVC:
-        compilers = find_compilers(build.toolchain)
-        return compilers, version_of(compilers.cxx), program_stamp(compilers.c), program_stamp(compilers.cxx)
-    if os.name == "nt":
-        return msvc.developer_variables(build.target.arch)["INCLUDE"]  # it names the versions of the tools and the kit
-    copy = msvc.find_copy()
-    return copy, (copy.programs[0] / "cl.exe").stat().st_mtime_ns
 
 
 def toolchain_variables(build: Build, folder: Path) -> dict[str, str]:

@@ -59,7 +59,7 @@ def build_project(location: Path, choices: Choices) -> dict[Path, BuiltWheel]:
     project = load_project(unpack_sdist(location) if is_archive else location, required=False)
     config, build = project.config, _chosen_build(choices, project.config)
     isolation = config.isolation if choices.isolate else Isolation(Scope.NONE)
-    is_path = choices.python is not None and not choices.python.replace(".", "").isdigit()
+    is_path = choices.python is not None and not choices.python.removesuffix("t").replace(".", "").isdigit()
     python = find_interpreter(host_target().platform, choices.python).executable if is_path else None
 
     def build_one(folder: Path) -> BuiltWheel:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coimport.build.recipe import read_recipe
-from coimport.build.store import tags_by_target
 from coimport.config.documents import dig, read_toml
 from coimport.errors import UsageError
 from coimport.isolation.modules import binding_modules
@@ -31,7 +30,7 @@ def lines_for(project: Path, built: BuiltWheel) -> Lines | None:
     if "scikit_build_core" not in backend:
         return Lines(project / "setup.py", setuptools_lines(defines))
     kinds = {define.tag: define.is_nanobind for define in defines}
-    targets = [Define(name, tag, kinds[tag]) for name, tag in tags_by_target(built.wheel).items() if tag in kinds]
+    targets = [Define(name, tag, kinds[tag]) for name, tag in built.target_tags.items() if tag in kinds]
     folder = dig(read_toml(project / "pyproject.toml"), "tool", "scikit-build", "cmake", "source-dir") or "."
     return Lines(project / folder / "CMakeLists.txt", cmake_block(targets))
 

@@ -3,8 +3,9 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 
+from coimport.isolation.foreign import ForeignType
 from coimport.isolation.modules import Module
-from coimport.isolation.splits import ForeignType, Link
+from coimport.isolation.splits import Link
 from coimport.model.findings import Culprit, Finding, Severity
 from coimport_buildcfg.policy import TagPolicy, merge_groups
 
@@ -18,7 +19,9 @@ _MECHANISMS = {
 _SHOWN = 3
 
 
-def link_findings(links: Sequence[Link], modules: Sequence[Module], asked: TagPolicy, *, mended: bool) -> list[Finding]:
+def link_findings(
+    links: Sequence[Link], modules: Sequence[Module], asked: TagPolicy, *, regrouped: bool
+) -> list[Finding]:
     """One for each set of modules that belong together. `asked` is the policy of the user's config."""
     groups = merge_groups([*asked.groups, *((link.user, link.owner) for link in links)])
     findings = []
@@ -29,18 +32,16 @@ def link_findings(links: Sequence[Link], modules: Sequence[Module], asked: TagPo
         if kept := [name for name in group if name in asked.keep]:
             outcome, line = f"{kept[0]} keeps the default id, so the others must too", _keep_line(asked, group)
         else:
-            outcome = "They were given one id" if mended else "With an id each, that fails"
+            outcome = "coimport gave them the same id" if regrouped else "That fails with separate ids"
             line = f"groups = {json.dumps(groups)}"
         findings.append(
             Finding(
                 inside[0].rule,
-                Severity.WARNING if mended else Severity.ERROR,
+                Severity.WARNING if regrouped else Severity.ERROR,
                 f"{reasons}. {outcome}.",
                 _culprits(modules, [inside[0].user, inside[0].owner, *group]),
                 mechanism=_MECHANISMS[inside[0].rule],
-                today="Nothing: the wheel was built again with them grouped."
-                if mended
-                else "Do not release this wheel.",
+                today="None is needed: they now share an id." if regrouped else "Do not release this wheel.",
                 maintainers=f"Under {_TABLE}, set {line}",
             )
         )
@@ -63,21 +64,23 @@ def twin_findings(twins: Sequence[Link], modules: Sequence[Module], policy: TagP
 
 
 def foreign_findings(types: Sequence[ForeignType], modules: Sequence[Module], policy: TagPolicy) -> Iterator[Finding]:
-    for is_certain in (True, False):
-        if not (alike := [each for each in types if each.is_certain is is_certain]):
+    for is_error in (True, False):
+        if not (alike := [each for each in types if each.is_error is is_error]):
             continue
         first = max(alike, key=lambda each: each.owner is not None)
         binder = f"only {first.owner.distribution} binds" if first.owner else "nothing in its wheel binds"
+        if first.doubt and first.owner:
+            binder = f"{first.owner.distribution} has too and may be the one to bind ({first.doubt})"
         more = f" The same goes for {len(alike) - 1} more." if len(alike) > 1 else ""
         users = [name for each in alike for name in policy.group_of(each.module)]
         yield Finding(
             "foreign-type",
-            Severity.ERROR if is_certain else Severity.WARNING,
+            Severity.ERROR if is_error else Severity.WARNING,
             f"{first.module} uses the C++ type {first.name}, which {binder}.{more}",
             _culprits(modules, [first.module]) + ((first.owner.culprit,) if first.owner else ()),
             mechanism="An isolated module cannot see the types that another distribution binds, so it can neither take "
             "nor return them, nor derive from them.",
-            today="Do not release this wheel." if is_certain else "Nothing, if no other distribution binds it.",
+            today="Do not release this wheel." if is_error else "Nothing, if no other distribution binds it.",
             maintainers=f"If the type comes from another distribution, then under {_TABLE} set "
             f"{_keep_line(policy, users)}, in place of any group of theirs",
         )

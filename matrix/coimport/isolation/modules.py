@@ -9,6 +9,7 @@ from pathlib import Path
 from coimport.model.binaries import Binary, Inventory
 from coimport.scan.formats.detect import read_image
 from coimport.scan.type_names import type_names
+from coimport.support.symbols import demangle
 from coimport_buildcfg.tags import MARK
 
 _MARK = re.compile(MARK.pattern.encode())
@@ -22,7 +23,7 @@ _RUNTIME_TYPES = {".?AVtype_info@@", "7_object", ".?AU_object@@"}
 
 
 @dataclass(frozen=True)
-class Trace:
+class BinaryContents:
     binary: Binary
     marks: frozenset[str]  # of coimport's tags
     types: frozenset[str]  # mangled, and without those of the C++ library and the binding library
@@ -37,7 +38,7 @@ class Module:
     """An extension module, then the libraries from the same wheel that it loads."""
 
     name: str
-    parts: tuple[Trace, ...]
+    parts: tuple[BinaryContents, ...]
 
     @property
     def binary(self) -> Binary:
@@ -56,27 +57,32 @@ class Module:
         return frozenset(name for part in self.parts if part.has_bindings for name in part.types)
 
     @property
-    def uses_nanobind(self) -> bool:
-        return any(part.binary.uses_nanobind for part in self.parts)
-
-    @property
     def registry(self) -> object:
         """Equal for modules that see each other's types."""
         return self.ids, self.marks
 
 
 def binding_modules(wheel: Path, inventory: Inventory) -> list[Module]:
-    """The modules that use pybind11 or nanobind, by name."""
-    if not any(binary.pybind11_ids or binary.uses_nanobind for binary in inventory.binaries):
-        return []
+    """The modules that use pybind11 or nanobind, or hold a tag, by name."""
     with zipfile.ZipFile(wheel) as archive:
-        members = {re.sub(r"^[^/]+\.data/(plat|pure)lib/", "", name): name for name in archive.namelist()}
+        members = {installed_path(name): name for name in archive.namelist()}
         binaries = (each for each in inventory.binaries if each.path in members)
         contents = {each.path: _constants(archive.read(members[each.path])) for each in binaries}
+    has_bindings = any(binary.pybind11_ids or binary.uses_nanobind for binary in inventory.binaries)
+    if not has_bindings and not any(map(_MARK.search, contents.values())):
+        return []
     known = {name for data in contents.values() for name in _own_types(data)}
-    traces = [_trace(each, contents[each.path], known) for each in inventory.binaries if each.path in contents]
-    modules = (Module(each.binary.module, tuple(_loaded(each, traces, set()))) for each in traces if each.binary.module)
-    return sorted((each for each in modules if each.ids or each.uses_nanobind), key=lambda module: module.name)
+    scanned = [_contents(each, contents[each.path], known) for each in inventory.binaries if each.path in contents]
+    modules = (
+        Module(each.binary.module, tuple(_loaded(each, scanned, set()))) for each in scanned if each.binary.module
+    )
+    return sorted(
+        (each for each in modules if any(part.has_bindings for part in each.parts)), key=lambda module: module.name
+    )
+
+
+def installed_path(member: str) -> str:
+    return re.sub(r"^[^/]+\.data/(plat|pure)lib/", "", member)
 
 
 def _constants(data: bytes) -> bytes:
@@ -98,21 +104,21 @@ def _containers(data: bytes) -> Iterator[bytes]:
             yield found[0]
 
 
-def _trace(binary: Binary, data: bytes, known: set[str]) -> Trace:
+def _contents(binary: Binary, data: bytes, known: set[str]) -> BinaryContents:
     """A name can follow other constants with no gap. It is still found if some binary in the wheel shows it plainly."""
     words = {word.decode() for word in _WORD.findall(data) if not word.startswith((b"_ZN", b"__ZN"))}
     tails = {word[start.start() :] for word in words for start in _NAME_START.finditer(word)}
-    return Trace(binary, frozenset(mark.decode() for mark in _MARK.findall(data)), frozenset(tails & known))
+    return BinaryContents(binary, frozenset(mark.decode() for mark in _MARK.findall(data)), frozenset(tails & known))
 
 
-def _loaded(trace: Trace, traces: Sequence[Trace], seen: set[str]) -> Iterator[Trace]:
-    seen.add(trace.binary.path)
-    yield trace
-    needed = {name.rpartition("/")[2].lower() for name in trace.binary.needed}
-    for other in traces:
+def _loaded(first: BinaryContents, scanned: Sequence[BinaryContents], seen: set[str]) -> Iterator[BinaryContents]:
+    seen.add(first.binary.path)
+    yield first
+    needed = {name.rpartition("/")[2].lower() for name in first.binary.needed}
+    for other in scanned:
         names = {other.binary.name.lower(), (other.binary.library_name or "").rpartition("/")[2].lower()}
         if names & needed and not other.binary.module and other.binary.path not in seen:
-            yield from _loaded(other, traces, seen)
+            yield from _loaded(other, scanned, seen)
 
 
 def mangled_forms(name: str) -> tuple[str, ...]:
@@ -122,3 +128,10 @@ def mangled_forms(name: str) -> tuple[str, ...]:
     itanium_forms = (f"N{itanium}E", f"N{itanium}I") if len(words) > 1 else (itanium,)
     microsoft_forms = (f"{'@'.join(reversed(words))}@@", f"?${words[-1]}@")
     return *itanium_forms, *(f".?A{kind}{form}" for kind in ("U", "V", "W4") for form in microsoft_forms)
+
+
+def readable_type(mangled: str) -> str:
+    symbol = f"??_R0{mangled[1:]}@8" if mangled.startswith(".") else f"_ZTS{mangled}"
+    text = demangle(symbol)
+    wrapping = r"^(typeinfo name for|class|struct|enum) | `RTTI Type Descriptor'$"
+    return mangled if text == symbol else re.sub(wrapping, "", text)

@@ -49,7 +49,9 @@ def with_block(script: bytes, block: str) -> bytes:
     newline = b"\r\n" if b"\r\n" in script else b"\n"
     data = block.encode().replace(b"\n", newline)
     if b"\0" in script or script.count(_BEGIN.encode()) != len(_BLOCK.findall(script)):
-        raise UsageError(f'CMakeLists.txt is not UTF-8, or has "{_BEGIN}" without its end', "Mend it, and run again.")
+        raise UsageError(
+            f'CMakeLists.txt is not UTF-8, or has "{_BEGIN}" without its end', "Fix the file, and run again."
+        )
     if _BLOCK.search(script):
         return _BLOCK.sub(lambda _: data, script, count=1)
     return script + (b"" if script.endswith(b"\n") else newline) + newline + data + newline

@@ -1,15 +1,16 @@
-"""Decides which modules need each other's types, and which need another distribution's."""
+"""Decides which modules need each other's types."""
 
 import itertools
 import json
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from coimport.isolation.modules import Module, mangled_forms
-from coimport.model.binaries import Binary
+from coimport.isolation.modules import Module, readable_type
+from coimport.model.config import Isolation
+from coimport_buildcfg.policy import TagPolicy, merge_groups
 from coimport_buildcfg.survey import SURVEY_MEMBER
 
 # Module names joined by commas (the users of one object file) -> role -> C++ types.
@@ -26,16 +27,6 @@ class Link:
     rule: str = "split-type"
 
 
-@dataclass(frozen=True)
-class ForeignType:
-    """A type that a module converts, and that nothing in its wheel binds."""
-
-    module: str
-    name: str
-    owner: Binary | None
-    is_certain: bool
-
-
 def read_survey(wheel: Path) -> Survey:
     with zipfile.ZipFile(wheel) as archive:
         return dict(json.loads(archive.read(SURVEY_MEMBER)))
@@ -48,21 +39,41 @@ def apart(modules: Sequence[Module]) -> Iterator[tuple[Module, Module]]:
             yield one, other
 
 
-def suspected_links(modules: Sequence[Module]) -> list[Link]:
+def may_group(links: Sequence[Link], isolation: Isolation) -> bool:
+    names = {name for link in links for name in (link.user, link.owner)}
+    return not names or (isolation.auto_group and names.isdisjoint(isolation.keep))
+
+
+def grouped(policy: TagPolicy, links: Sequence[Link]) -> TagPolicy:
+    pairs = [(link.user, link.owner) for link in links]
+    return replace(policy, groups=merge_groups([*policy.groups, *pairs])) if pairs else policy
+
+
+def helper_links(sharers: Iterable[Sequence[str]]) -> list[Link]:
+    return [
+        Link(name, first, f"links the same pybind11 helper library as {first}", "shared-helper")
+        for first, *others in sharers
+        for name in others
+    ]
+
+
+def all_linked(modules: Sequence[Module], failure: str) -> list[Link]:
+    """For a trial of whether one id cures `failure`."""
+    first = modules[0].name
+    return [Link(each.name, first, f"can be imported only with the id of {first} ({failure})") for each in modules[1:]]
+
+
+def suspected_links(modules: Sequence[Module], doubt: str) -> list[Link]:
     """All that the bytes allow. A shared name is no proof, so these stand only where a survey cannot be had."""
     return [
-        Link(
-            one.name,
-            other.name,
-            f"and {other.name} both hold the C++ type {min(shared)}, and the survey that would tell why failed",
-        )
+        Link(one.name, other.name, f"and {other.name} both use the C++ type {readable_type(min(shared))} ({doubt})")
         for one, other in apart(modules)
         if one.name < other.name and (shared := one.types & other.types)
     ]
 
 
 def surveyed_links(modules: Sequence[Module], survey: Survey) -> list[Link]:
-    facts = _by_module(survey)
+    facts = by_module(survey)
     verbs = {"extends": "derives a class from", "takes": "takes", "uses": "converts", "mentions": "converts"}
     links = []
     for user, owner in apart(modules):
@@ -83,7 +94,7 @@ def surveyed_links(modules: Sequence[Module], survey: Survey) -> list[Link]:
 
 def local_twins(modules: Sequence[Module], survey: Survey) -> list[Link]:
     """Modules that each bind one type, in the way that lets them accept each other's objects if they share an id."""
-    facts = _by_module(survey)
+    facts = by_module(survey)
     return [
         Link(one.name, other.name, f"and {other.name} each bind {min(names)}", "local-type")
         for one, other in apart(modules)
@@ -91,36 +102,9 @@ def local_twins(modules: Sequence[Module], survey: Survey) -> list[Link]:
     ]
 
 
-def foreign_types(
-    modules: Sequence[Module], survey: Survey, elsewhere: Mapping[str, Binary], unknown_bases: Mapping[str, str]
-) -> list[ForeignType]:
-    facts = _by_module(survey)
-    bound = {name for each in facts.values() for name in each["binds"]}
-    namespaces = {_namespace(name) for name in bound}
-    found = []
-    for module in (each for each in modules if each.marks):
-        mine = facts[module.name]
-        for name in sorted((mine["uses"] | mine["extends"] | {unknown_bases.get(module.name, "")}) - bound):
-            forms = mangled_forms(name)
-            if not any(each.startswith(forms) for each in module.types):  # a built-in, or the C++ library's
-                continue
-            owner = next((binary for each, binary in elsewhere.items() if each.startswith(forms)), None)
-            # In one of the wheel's own namespaces, it is as likely a type that nobody got round to binding.
-            is_needed = name in mine["takes"] and _namespace(name) not in namespaces
-            is_certain = bool(owner) or is_needed or name == unknown_bases.get(module.name)
-            if is_certain or name not in mine["extends"]:  # which also lists holders and trampolines
-                found.append(ForeignType(module.name, name, owner, is_certain))
-    return found
-
-
-def _by_module(survey: Survey) -> Mapping[str, Mapping[str, set[str]]]:
+def by_module(survey: Survey) -> Mapping[str, Mapping[str, set[str]]]:
     facts: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for users, roles in survey.items():
         for module, (role, names) in itertools.product(users.split(","), roles.items()):
             facts[module][role].update(names)
     return facts
-
-
-def _namespace(name: str) -> str:
-    outer, separator, _ = name.partition("<")[0].partition("::")
-    return outer if separator else ""

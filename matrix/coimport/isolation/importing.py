@@ -10,49 +10,47 @@ from coimport.errors import IncompleteError
 from coimport.install.environments import provide_environment
 from coimport.install.interpreters import cannot_run, find_interpreter
 from coimport.isolation.modules import Module, mangled_forms
-from coimport.model.codec import decode
 from coimport.model.scenarios import Attempt, Ending, Exercise, Scenario, Status
 from coimport.model.targets import Target
 from coimport.probe.prober import Prober
-from coimport.support import cache
-from coimport.support.files import digest_of, file_sha256, write_json
 
 _SCRIPT = Path(__file__).with_name("standalone") / "bindings.py"
 _UNKNOWN_BASE = re.compile(r'unknown base type "([^"]+)"|base type "([^"]+)" not known')
 
 
 @dataclass(frozen=True)
-class Live:
+class ImportReport:
     unbound: tuple[str, ...] = ()  # C++ names that stand in a signature where a Python class should
     unknown_bases: Mapping[str, str] = field(default_factory=dict)  # module -> the base that stopped its import
     inherits: tuple[tuple[str, ...], ...] = ()  # (module, the module that made one of its base classes)
     failure: str = ""  # why the modules cannot all be imported
     is_blind: bool = False  # it should have been possible to look, and was not
+    obstacle: str = ""  # why no process could be started
+    ids: tuple[str, ...] = ()  # those that the process then had
+    errors: Mapping[str, str] = field(default_factory=dict)  # module -> why it was not imported
 
 
-def look_live(wheel: Path, modules: Sequence[Module], target: Target, timeout: float) -> Live:
+def import_modules(wheel: Path, modules: Sequence[Module], target: Target, timeout: float) -> ImportReport:
     """Empty for a wheel that cannot run on this machine."""
-    if cannot_run(target):
-        return Live()
+    if not target.is_supported or cannot_run(target):
+        return ImportReport()
     script = _SCRIPT.read_text("utf-8")
     names = tuple(module.name for module in modules)
     exercises = tuple(Exercise(name, f"{script}\ncoimport_note({name!r}, describe({name!r}))") for name in names)
 
-    def fill(folder: Path) -> None:
-        environment = provide_environment(find_interpreter(target.platform, target.python), [str(wheel)])
-        attempt = Prober(environment, timeout).run(Scenario(names, exercises, Ending.ABRUPT, optional=names))
-        if attempt.status in (Status.NOT_STARTED, Status.HOST_GAP, Status.HANG):
-            raise IncompleteError(attempt.detail)  # which says nothing lasting about the wheel
-        write_json(folder / "live.json", _read(attempt, modules))
-
     try:
-        folder = cache.entry("bindings", digest_of(file_sha256(wheel), target, script), fill)
-    except IncompleteError:  # such as a dependency that is on no index
-        return Live(is_blind=True)
-    return decode(Live, json.loads((folder / "live.json").read_bytes()))
+        environment = provide_environment(
+            find_interpreter(target.platform, target.python + target.abi_flags), [str(wheel)]
+        )
+        attempt = Prober(environment, timeout).run(Scenario(names, exercises, Ending.ABRUPT, optional=names))
+    except IncompleteError as error:  # such as a dependency that is on no index
+        return ImportReport(is_blind=True, obstacle=error.message)
+    if attempt.status in (Status.NOT_STARTED, Status.HOST_GAP, Status.HANG):
+        return ImportReport(is_blind=True, obstacle=attempt.detail)
+    return _read(attempt, modules)
 
 
-def _read(attempt: Attempt, modules: Sequence[Module]) -> Live:
+def _read(attempt: Attempt, modules: Sequence[Module]) -> ImportReport:
     unbound, inherits = set(), set()
     for module in modules:
         seen = json.loads(attempt.notes.get(module.name, "{}"))
@@ -65,12 +63,16 @@ def _read(attempt: Attempt, modules: Sequence[Module]) -> Live:
             inherits |= {(module.name, owner) for owner in owners if owner != module.name}
     bases = {name: _UNKNOWN_BASE.search(error) for name, error in attempt.skipped.items()}
     failure = attempt.detail if attempt.status.is_fault else next(iter(attempt.skipped.values()), "")
-    return Live(
+    return ImportReport(
         unbound=tuple(sorted(unbound)),
         unknown_bases={name: found[1] or found[2] for name, found in bases.items() if found},
         inherits=tuple(sorted(inherits)),
         failure=failure,
         is_blind=any(module.name not in attempt.notes for module in modules),
+        ids=tuple(sorted({each for step in attempt.steps for each in step.binding_ids})),
+        errors={
+            each.name: attempt.skipped.get(each.name, failure) for each in modules if each.name not in attempt.notes
+        },
     )
 
 
