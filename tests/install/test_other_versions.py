@@ -48,7 +48,7 @@ def test_vary_finds_the_edge_and_steps_over_what_fails_alone(house):
     assert result.notes[-4:-1] == (
         "alpha 1.4 passes, and 1.6 fails.",
         "Use `alpha>=1.1,<1.5`.",
-        "Skipped alpha 1.5: it fails alone.",
+        "Skipped alpha 1.5: fails alone.",
     )
     assert result.notes[-1].startswith("Releases of alpha not tried: 1.2")
 

@@ -43,6 +43,7 @@ def test_every_format_gives_the_whole_account(render, clash, evidence):
     cell = evidence("cp311-manylinux_x86_64-gcc", (finding,), wheels=wheels, ledger=LEDGER, ran_on=SYSTEM)
     result = replace(
         merge_cells("run", [replace(cell, test_command="pytest tests")]),
+        ledger=LEDGER,
         versions=(TriedVersion("1.24.3", Verdict.FAIL),),
         remedies=(Remedy("constraints.txt", False, "no version works"),),
         notes=("Use `alpha<2`.",),
@@ -70,6 +71,7 @@ Versions of tensorrt-lean
   cp313t-win32  -     pass
 """
     assert expected in terminal(result)
+    assert "fail<small>tensorrt-lean 10.2</small>" in render_html(result)
     assert all(f">{python}</th>" in render_html(result) for python in ("3.9", "3.13t", "PyPy 3.11", "10.2"))
 
 

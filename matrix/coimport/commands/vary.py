@@ -118,10 +118,11 @@ def _specifier_notes(item: Item, releases: Sequence[Version], outcomes: Outcomes
 def _notes_on_the_rest(
     name: str, releases: Sequence[Version], outcomes: Outcomes, results: dict[int, Result]
 ) -> list[str]:
-    notes = []
+    skipped: dict[str, list[str]] = {}
     for index in sorted(index for index, outcome in outcomes.items() if outcome is None):
         result = results[index]
-        reason = "it fails alone" if result.verdict is Verdict.FAIL else result.incomplete[0].message
-        notes.append(f"Skipped {name} {releases[index]}: {reason.rstrip('.')}.")
+        reason = "fails alone" if result.verdict is Verdict.FAIL else result.incomplete[0].message.rstrip(".")
+        skipped.setdefault(reason, []).append(str(releases[index]))
+    notes = [f"Skipped {name} {', '.join(versions)}: {reason}." for reason, versions in skipped.items()]
     untried = [str(release) for index, release in enumerate(releases) if index not in outcomes]
     return notes + ([f"Releases of {name} not tried: {', '.join(untried)}."] if untried else [])

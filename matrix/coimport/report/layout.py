@@ -18,7 +18,7 @@ STYLES: dict[Tone | None, str] = {
     None: "",
 }
 _NARROWEST_PROSE = 30
-_WIDEST_ALIGNED = 64
+_WIDEST_ALIGNED = 72
 
 
 def hanging(lead: Line, text: str, width: int, style: str = "") -> list[Line]:

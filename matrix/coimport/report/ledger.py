@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from coimport.model.ledger import LedgerEntry, State
 from coimport.model.results import Result
 from coimport.report.rows import Row, Table, grouped
-from coimport.report.wording import Tone
+from coimport.report.wording import Tone, natural_order
 from coimport.support.words import count
 
 _MODULES_NAMED = 15
@@ -14,17 +14,15 @@ _STATES = list(State)
 
 
 def ledgers(result: Result) -> list[tuple[str, Sequence[LedgerEntry]]]:
-    """The native binaries of the result itself, under an empty name, and those of each cell."""
-    found = [("", result.ledger), *((cell.cell, cell.ledger or ()) for cell in result.cells)]
+    """The native binaries of each cell, or else those of the result itself, under an empty name."""
+    found = [(cell.cell, cell.ledger or ()) for cell in result.cells] or [("", result.ledger)]
     binaries = [(name, [each for each in entries if not each.is_release_file]) for name, entries in found]
     return [(name, entries) for name, entries in binaries if entries]
 
 
 def release_files_table(result: Result) -> Table:
-    """A wheel that several cells test is shown as the one that did least with it."""
-    in_cells = [each for cell in result.cells for each in cell.ledger or ()]
-    files = {each.file: each for each in (*_most_tested_first(in_cells), *result.ledger) if each.is_release_file}
-    rows = (Row(_tone(each), (_state(each), each.file, each.reason)) for _, each in sorted(files.items()))
+    files = sorted((each for each in result.ledger if each.is_release_file), key=lambda each: natural_order(each.file))
+    rows = (Row(_tone(each), (_state(each), each.file, each.reason)) for each in files)
     return Table("Release files", ("state", "file", "why"), tuple(rows))
 
 
@@ -37,7 +35,8 @@ def binaries_table(entries: Iterable[LedgerEntry]) -> Table:
 def counts_table(result: Result) -> Table:
     groups = grouped((each for _, entries in ledgers(result) for each in entries), lambda each: each.is_peer)
     rows = (Row(None, ("peers" if peer else "tested packages", counts(groups[peer]))) for peer in sorted(groups))
-    return Table("Native binaries", ("of", "state"), tuple(rows))
+    cells = f", summed over {len(ledgers(result))} cells" if len(ledgers(result)) > 1 else ""
+    return Table(f"Native binaries{cells}", ("of", "state"), tuple(rows))
 
 
 def counts(entries: Iterable[LedgerEntry]) -> str:

@@ -9,7 +9,7 @@ from coimport.model.findings import Verdict
 from coimport.model.results import BinaryRecord, ContractRecord, ControlRecord, Evidence, NotRun, Promise, Result
 from coimport.model.scenarios import ScenarioRecord
 from coimport.report import ledger, wording
-from coimport.report.peer_versions import peer_version_tables
+from coimport.report.peer_versions import peer_version_tables, varied_cells
 from coimport.report.rows import Row, Table
 from coimport.report.rows import grouped as grouped
 from coimport.report.wording import Tone
@@ -19,19 +19,21 @@ _PASSING_ORDERS = 12
 _FAILING_ORDERS = 20
 _CONTRACT_PARTS = 6
 _FILES_PER_ID = 2
+_CELLS_APART = 3
 _TRIED = {Verdict.PASS: "pass", Verdict.FAIL: "fail", Verdict.INCOMPLETE: "skipped"}
 _PROMISE_TONES = {Promise.BROKEN: Tone.BAD, Promise.NOT_RUN: Tone.QUIET, Promise.KEPT: Tone.GOOD}
 
 
 def overview(result: Result) -> list[Table]:
     """Every section that has something to say."""
+    varied = varied_cells(result)  # those that pass are in the tables of versions
     tables = [
         ids_table(result.binaries if result.command in ("scan", "build") else ()),
         wheels_table(result),
         orders_table(result.scenarios),
         controls_table([control for cell in result.cells for control in cell.controls]),
         contracts_table([*result.contracts, *(record for cell in result.cells for record in cell.contracts)]),
-        cells_table(result.cells),
+        cells_table([cell for cell in result.cells if cell.cell not in varied or cell.verdict is not Verdict.PASS]),
         *peer_version_tables(result),
         test_commands_table(result.cells),
         not_run_table(result.not_run),
@@ -75,7 +77,7 @@ def not_tried(result: Result) -> list[str]:
 
 
 def cells_table(cells: Sequence[Evidence]) -> Table:
-    rows = []
+    rows, has_controls = [], any(cell.controls for cell in cells)
     for cell in cells:
         passed = sum(wording.scenario_tone(record) is Tone.GOOD for record in cell.scenarios)
         caught = sum(control.as_stated for control in cell.controls)
@@ -84,15 +86,21 @@ def cells_table(cells: Sequence[Evidence]) -> Table:
             wording.cell_name(cell),
             f"{cell.depth}{' + GPU' if cell.gpu else ''}",
             f"{passed}/{len(cell.scenarios)}" if cell.scenarios else "-",
-            f"{caught}/{len(cell.controls)}" if cell.controls else "-",
+            *[f"{caught}/{len(cell.controls)}" if cell.controls else "-"] * has_controls,
             ", ".join(map(wording.peer_words, cell.peers)),
         )
         rows.append(Row(wording.VERDICT_TONES[cell.verdict], columns))
-    return Table("Cells", ("verdict", "cell", "depth", "scenarios", "controls", "peers"), tuple(rows))
+    return Table("Cells", ("verdict", "cell", "depth", "scenarios", *["controls"] * has_controls, "peers"), tuple(rows))
 
 
 def not_run_table(not_run: Sequence[NotRun]) -> Table:
-    return Table("No results for", ("cell", "next step"), tuple(Row(None, (each.cell, each.needs)) for each in not_run))
+    rows = []
+    for needs, cells in grouped(not_run, lambda each: each.needs).items():
+        if len(cells) <= _CELLS_APART:
+            rows += [Row(None, (each.cell, needs)) for each in cells]
+        else:
+            rows.append(Row(None, (count(len(cells), "cell"), f"{needs} ({', '.join(each.cell for each in cells)})")))
+    return Table("No results for", ("cell", "next step"), tuple(rows))
 
 
 def orders_table(scenarios: Sequence[ScenarioRecord]) -> Table:

@@ -1,5 +1,6 @@
 """A result as lines for a terminal: the tables, then the findings, then the verdict."""
 
+import textwrap
 from collections.abc import Sequence
 
 from coimport.model.findings import Finding, Gap
@@ -47,7 +48,7 @@ def finding_lines(finding: Finding, width: int) -> list[Line]:
         _observations(finding, width),
         (hanging([("  ", "")], finding.mechanism, width) if finding.mechanism else []) + columns(culprits, 10**6, 4),
         _timeline(finding),
-        _block("Python stack", [users_frames(finding.python_stack).strip("\n")] if finding.python_stack else []),
+        _block("Python stack", textwrap.dedent(users_frames(finding.python_stack)).strip("\n").splitlines()),
         _block("native stack", stack_lines(finding.stacks)),
         _output(finding.output),
         advice + _block("reproduce", [finding.reproduce] if finding.reproduce else [], "cyan"),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import combinations
 
+from coimport.model.findings import Verdict
 from coimport.model.results import Evidence, Result
 from coimport.model.scenarios import ScenarioRecord, Status
 from coimport.report import wording
@@ -16,6 +17,7 @@ from coimport.support.words import count
 
 _CELL = re.compile(r"(?P<kind>[a-z]+)3(?P<built>\d{1,3}t?)(?:_\w+)?-(?P<system>.+?)(?:-py3\.(?P<tested>\d{1,3}t?))?")
 _PYTHONS = {"cp": "", "pp": "PyPy ", "gp": "GraalPy "}
+_WORSE = {Verdict.PASS: 0, Verdict.INCOMPLETE: 1, Verdict.FAIL: 2}
 _MARKS = {Tone.GOOD: "✓", Tone.BAD: "✕", Tone.UNSURE: "?", Tone.QUIET: "n/a"}
 _LEGEND = (
     ("good", "✓", "passed"),
@@ -28,10 +30,15 @@ _LARGEST_GRID = 40
 
 
 def cell_grid(result: Result) -> Markup:
-    """Cells with another version of a peer have a table of their own."""
+    """A cell's tile stands for its other peer versions too, and shows the worst of them."""
+    varied = varied_cells(result)
     tiles = {each.cell: tag("span.tile.blank", "not run", title=each.needs) for each in result.not_run}
-    tiles |= {cell.cell: _tile(cell, number) for number, cell in enumerate(result.cells)}
-    varied, ran_first = varied_cells(result), dict.fromkeys([*(cell.cell for cell in result.cells), *tiles])
+    for number, cell in sorted(enumerate(result.cells), key=lambda each: (_WORSE[each[1].verdict], -each[0])):
+        if cell.cell not in varied:
+            tiles[cell.cell] = _tile(cell, number, f"{cell.depth}{' + GPU' if cell.gpu else ''}")
+        elif cell.verdict is not Verdict.PASS:
+            tiles[varied[cell.cell][0]] = _tile(cell, number, " ".join(varied[cell.cell][1:]))
+    ran_first = dict.fromkeys(name for name in (*(cell.cell for cell in result.cells), *tiles) if name in tiles)
     places = grouped((name for name in ran_first if name not in varied), _place)
     pythons = sorted({python for _, python in places}, key=wording.natural_order)
     head = tag("tr", tag("td"), (tag("th", python, scope="col") for python in pythons))
@@ -52,10 +59,11 @@ def _place(cell: str) -> tuple[str, str]:
     return found["system"], f"{_PYTHONS.get(found['kind'], found['kind'])}3.{found['tested'] or found['built']}"
 
 
-def _tile(cell: Evidence, number: int) -> Markup:
-    depth = tag("small", f"{cell.depth}{' + GPU' if cell.gpu else ''}")
+def _tile(cell: Evidence, number: int, remark: str) -> Markup:
     tone = wording.VERDICT_TONES[cell.verdict]
-    return tag(f"a.tile.{tone}", cell.verdict, depth, href=f"#cell-{number}", title=wording.cell_name(cell))
+    return tag(
+        f"a.tile.{tone}", cell.verdict, tag("small", remark), href=f"#cell-{number}", title=wording.cell_name(cell)
+    )
 
 
 def order_grid(scenarios: Sequence[ScenarioRecord]) -> Markup:

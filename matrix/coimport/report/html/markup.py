@@ -54,7 +54,8 @@ def table(data: Table) -> Markup:
         for row in data.rows
     ]
     head = tag("thead", tag("tr", (tag("th", name, scope="col") for name in data.header)))
-    return tag(f"table.rows{'.grid' if data.is_grid else ''}", head, tag("tbody", rows)) if rows else Markup()
+    kind = ".grid" if data.is_grid else ".files" if data.header[-2:] == ("file", "why") else ""
+    return tag(f"table.rows{kind}", head, tag("tbody", rows)) if rows else Markup()
 
 
 def _verdict(word: str) -> Markup:

@@ -25,6 +25,7 @@ def render_html(result: Result) -> str:
     style = Markup(files(__package__).joinpath("page.css").read_text(encoding="utf-8"))
     title = tag("title", f"coimport {result.command}: {wording.verdict_words(result)}")
     limits = [tag("li", prose(line)) for line in tables.not_tried(result)]
+    binaries = "" if result.cells else _binaries(result.ledger)
     has_failure = any(cell.verdict is not Verdict.PASS for cell in result.cells)
     first_shown = next((cell for cell in result.cells if cell.verdict is not Verdict.PASS or not has_failure), None)
     body = tag(
@@ -41,7 +42,7 @@ def render_html(result: Result) -> str:
         _table_section(ledger.unloaded_modules_table(result)),
         section("Import orders", tag("div.card", order_grid(result.scenarios)) if result.scenarios else ""),
         section("Each cell", (_cell(cell, number, cell is first_shown) for number, cell in enumerate(result.cells))),
-        section("Native binaries", tag("div.card", binaries) if (binaries := _binaries(result.ledger)) else ""),
+        section("Native binaries", tag("div.card", binaries) if binaries else ""),
         _table_section(tables.contracts_table(result.contracts)),
         _table_section(tables.not_run_table(result.not_run)),
         _table_section(tables.ids_table(result.binaries)),
