@@ -8,7 +8,6 @@ from pathlib import Path
 
 from coimport.cli import output
 from coimport.errors import CoimportError, IncompleteError
-from coimport.support import progress
 from coimport.support.files import is_stream
 from coimport.support.ownership import require_replaceable
 
@@ -19,8 +18,7 @@ _RESULT_OR_PLAN = re.compile(_RESULT.pattern + rb'|\s*\{\s*"schema": ?\d+,\s*"co
 def run_guarded(command: str, arguments: argparse.Namespace) -> int:
     try:
         _claim_json(command, arguments)
-        listening = progress.listening(output.show_command, to_commands=True)
-        with listening if arguments.verbose else contextlib.nullcontext():
+        with output.showing_commands() if arguments.verbose else contextlib.nullcontext():
             return int(arguments.handler(arguments))
     except CoimportError as error:
         failure = error

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from coimport.errors import CoimportError
 from coimport.model.codec import encode
@@ -22,6 +22,7 @@ from coimport.report.wording import Tone
 from coimport.support import progress
 from coimport.support.files import write_json
 from coimport.support.secrets import map_strings, without_secrets
+from coimport.support.shell import shell_line
 
 _WIDEST = 120
 _FIRST_PROGRESS_LINES = 4
@@ -32,6 +33,24 @@ _SECONDS_BETWEEN_PROGRESS_LINES = 5.0
 def showing_progress() -> Iterator[None]:
     with _spinner() if _is_terminal(sys.stderr) else _progress_log() as show, progress.listening(show):
         yield
+
+
+@contextlib.contextmanager
+def showing_commands() -> Iterator[None]:
+    """Python's audit event sees every child, whichever code starts it."""
+    is_on = True
+
+    def show(event: str, arguments: tuple[Any, ...]) -> None:
+        if is_on and event == "subprocess.Popen":
+            command = arguments[1]
+            line = command if isinstance(command, str) else shell_line([os.fsdecode(word) for word in command])
+            _write([[(f"$ {one_line(line)}", "dim")]], sys.stderr)
+
+    sys.addaudithook(show)
+    try:
+        yield
+    finally:
+        is_on = False  # a hook cannot be removed
 
 
 def report_result(result: Result, arguments: argparse.Namespace) -> int:
@@ -79,10 +98,6 @@ def report_error(error: CoimportError, command: str, arguments: argparse.Namespa
 def save_error(error: CoimportError, command: str, path: Path) -> None:
     with contextlib.suppress(CoimportError):
         _save(Result(command, incomplete=(Gap.of(error),)), path)
-
-
-def show_command(line: str) -> None:
-    _write([[(f"$ {one_line(line)}", "dim")]], sys.stderr)
 
 
 def _save(result: Result, path: Path) -> None:

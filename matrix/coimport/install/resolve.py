@@ -102,7 +102,7 @@ def _pin(package: dict[str, Any]) -> Item:
         url = source.get("url") or Path(source["path"]).absolute().as_uri()
         url = f"{source['type']}+{url}@{source['commit-id']}" if "vcs" in package else url
         url += f"#subdirectory={source['subdirectory']}" if source.get("subdirectory") else ""
-    files = package.get("wheels") or [package[kind] for kind in ("archive", "sdist") if kind in package]
+    files = [*package.get("wheels", []), *(package[kind] for kind in ("archive", "sdist") if kind in package)]
     digests = [file.get("hashes", {}).get("sha256") for file in files]
     hashes = tuple(f"sha256:{digest}" for digest in digests) if all(digests) else ()
     return Item(name, f"{name} @ {url}" if url else f"{name}=={package['version']}", url=url, hashes=hashes)

@@ -73,6 +73,9 @@ def uv_error(finished: Finished, action: str) -> IncompleteError:
     if _UNREACHABLE.search(finished.output):
         hint = "Check the network, and the index, proxy and certificate settings of pip or uv."
         return IncompleteError(f"cannot {action}: the package index cannot be reached", hint, said)
+    if "Hash mismatch" in finished.output:
+        hint = "Check the --hash values. If the file was replaced on purpose, update them."
+        return IncompleteError(f"cannot {action}: a file does not have the expected hash", hint, said)
     if "No solution found" in finished.output:
         hint = "Check the names and versions, or choose another --python or --platform."
         return NoWheelError(f"cannot {action}: no set of wheels fits", hint, said)

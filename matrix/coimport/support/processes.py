@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from coimport.errors import MissingToolError
-from coimport.support import process_tree, progress
+from coimport.support import process_tree
 from coimport.support.secrets import without_secrets
 
 _KEPT_BYTES = 256 * 1024
@@ -41,7 +41,6 @@ def run_process(
     watch: re.Pattern[bytes] | None = None,
 ) -> Finished:
     """`on_deadline` gets the process id just before the tree is killed."""
-    progress.announce_command(command)
     started = time.monotonic()
     try:
         process = subprocess.Popen(

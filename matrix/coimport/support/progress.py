@@ -4,10 +4,8 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 
 from coimport.support.secrets import without_secrets
-from coimport.support.shell import shell_line
 
 _listeners: list[Callable[[str], None]] = []
-_command_listeners: list[Callable[[str], None]] = []
 
 
 def announce(activity: str) -> None:
@@ -16,16 +14,13 @@ def announce(activity: str) -> None:
 
 
 def announce_command(command: Sequence[object]) -> None:
-    """Call it before starting a program, so that --verbose can show it."""
-    for listener in _command_listeners:
-        listener(without_secrets(shell_line([str(word) for word in command])))
+    """Not needed: --verbose sees every child that `subprocess` starts."""
 
 
 @contextlib.contextmanager
-def listening(listener: Callable[[str], None], *, to_commands: bool = False) -> Iterator[None]:
-    listeners = _command_listeners if to_commands else _listeners
-    listeners.append(listener)
+def listening(listener: Callable[[str], None]) -> Iterator[None]:
+    _listeners.append(listener)
     try:
         yield
     finally:
-        listeners.remove(listener)
+        _listeners.remove(listener)
