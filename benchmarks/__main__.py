@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import checking, scanning, sessions
+from benchmarks import checking, running, scanning, starting, watching
 
 ROWS = {
     "scan": scanning.first_scan,
@@ -12,8 +12,11 @@ ROWS = {
     "scale": scanning.many_wheels,
     "check": checking.healthy_check,
     "processes": checking.process_growth,
-    "matrix": sessions.second_matrix,
-    "help": sessions.start_up,
+    "failure": checking.failing_check,
+    "run": running.one_module,
+    "modules": running.many_modules,
+    "why": watching.diagnosis_and_watching,
+    "help": starting.start_up,
 }
 
 

@@ -1,21 +1,18 @@
 """The targets for `coimport check`."""
 
-import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-from benchmarks.measure import Row, medians, program, ratio_row, run
-from coimport.commands.selection import with_profiles
+from benchmarks.bare import BareScenarios
+from benchmarks.measure import Row, coimport, medians, ratio_row
 from coimport.engine.links import linked_pairs
-from coimport.install.environments import provide_environment
-from coimport.install.interpreters import find_interpreter
-from coimport.install.requirements import Requirements
+from coimport.install.uv import run_uv
 from coimport.model.targets import host_target
-from coimport.peers.profiles import load_profiles
 from coimport.scan.inventory import read_environment
 
+CLASHING = ("scipy==1.15.0", "highspy==1.9.0", "numpy==2.2.1")
+FIXED = ("scipy==1.15.1", *CLASHING[1:])
 HEALTHY = ("onnxruntime", "tensorrt-lean", "scipy")
 POPULAR = (
     *("numpy", "pyyaml", "lxml", "scipy", "pandas", "pyarrow", "pillow", "matplotlib", "scikit-learn", "h5py"),
@@ -25,41 +22,39 @@ POPULAR = (
 )
 
 
-def check(*arguments: str | Path, scratch: Path) -> Any:
-    run(program("coimport"), "check", *arguments, "--json", scratch / "result.json")
-    return json.loads((scratch / "result.json").read_bytes())
+def environment_with(requirements: Sequence[str], folder: Path) -> Path:
+    for arguments in (
+        ("venv", "--python", sys.executable, folder),
+        ("pip", "install", "--python", folder, *requirements),
+    ):
+        if (finished := run_uv(*arguments)).returncode:
+            raise SystemExit(finished.tail())
+    return folder
 
 
 def healthy_check(scratch: Path) -> Iterator[Row]:
-    """The yardstick makes the same imports and exercises with plain `python -c`, with its bytecode cached too."""
-    target, profiles = host_target(), load_profiles()
-    environment = provide_environment(
-        find_interpreter(target.platform, None), with_profiles(Requirements.of(HEALTHY), target, profiles)
-    )
-    installed = [each.name for each in read_environment(environment.site_dirs, target.platform).distributions]
-    scripts = []
-    for record in check(*HEALTHY, scratch=scratch)["scenarios"]:
-        exercises = filter(None, (profiles.exercise_for(module, installed) for module in record["exercised"]))
-        imports = [f"import {module}" for module in record["order"]]
-        scripts += ["\n".join(["coimport_note = print", *imports, *(each.source for each in exercises)])] * record[
-            "runs"
-        ]
-    bytecode = {"PYTHONPYCACHEPREFIX": str(scratch / "bytecode")}
-    whole, bare = medians(
-        lambda: check(*HEALTHY, scratch=scratch),
-        lambda: [run(environment.python, "-c", script, env=bytecode) for script in scripts],
-        rounds=3,
-    )
-    yield ratio_row("A healthy `check` of ORT, TRT and scipy", whole, f"its {len(scripts)} processes, bare", bare, 1)
+    bare = BareScenarios(HEALTHY, coimport("check", *HEALTHY)["scenarios"], scratch)
+    whole, plain = medians(lambda: coimport("check", *HEALTHY), bare, rounds=3)
+    yield ratio_row("A healthy `check` of ORT, TRT and scipy", whole, str(bare), plain, 1)
+
+
+def failing_check(scratch: Path) -> Iterator[Row]:
+    imports = ("--import", "scipy.optimize", "--import", "highspy")
+
+    def diagnose() -> None:
+        rules = [finding["rule"] for finding in coimport("check", *CLASHING, *imports, ok=1)["findings"]]
+        if rules[:1] != ["type-registered-twice"]:
+            raise SystemExit(f"check did not find the cause, but {rules}")
+
+    failing, healthy = medians(diagnose, lambda: coimport("check", *FIXED, *imports), rounds=3)
+    yield ratio_row("`check` of scipy 1.15.0 and highspy, up to the cause", failing, "with scipy 1.15.1", healthy, 3)
 
 
 def process_growth(scratch: Path) -> Iterator[Row]:
     counts = {}
     for size in (3, 30):
-        env = scratch / str(size)
-        run(program("uv"), "venv", "--python", sys.executable, env)
-        run(program("uv"), "pip", "install", "--python", env, *POPULAR[:size])
-        result = check("--env", env, scratch=scratch)
+        env = environment_with(POPULAR[:size], scratch / str(size))
+        result = coimport("check", "--env", env)
         counts[size] = sum(record["runs"] for record in result["scenarios"])
     inventory = read_environment(list(env.glob("lib/*/site-packages")), host_target().platform)
     pairs, modules = len(linked_pairs(inventory)), len(result["modules"])

@@ -1,13 +1,16 @@
 """Timing of whole processes."""
 
+import json
 import os
 import statistics
 import subprocess
 import sysconfig
+import tempfile
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,14 @@ def run(*command: str | Path, env: Mapping[str, str] | None = None, cwd: Path | 
     done = subprocess.run(command, env={**os.environ, **(env or {})}, cwd=cwd, capture_output=True, check=False)
     if not 0 <= done.returncode <= ok:
         raise SystemExit(f"{command} exited {done.returncode}:\n{(done.stdout + done.stderr).decode()[-3000:]}")
+
+
+def coimport(command: str, *arguments: str | Path, env: Mapping[str, str] | None = None, ok: int = 0) -> Any:
+    """Its JSON result."""
+    with tempfile.TemporaryDirectory() as scratch:
+        result = Path(scratch, "result.json")
+        run(program("coimport"), command, "--json", result, *arguments, env=env, ok=ok)
+        return json.loads(result.read_bytes())
 
 
 def seconds(work: Callable[[], object]) -> float:
