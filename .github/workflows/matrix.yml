@@ -24,10 +24,10 @@ jobs:
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
     steps:
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
           python-version: "3.13"
       - run: python -m pip install build
@@ -35,7 +35,7 @@ jobs:
       - run: python -m pip install "$RUNNER_TEMP"/inputs/*.whl
       - id: plan
         run: coimport plan --github --lock "$RUNNER_TEMP/inputs/plan.json"
-      - uses: actions/upload-artifact@v6
+      - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6
         with:
           name: coimport-inputs
           path: ${{ runner.temp }}/inputs
@@ -49,16 +49,16 @@ jobs:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
     steps:
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
           # Those to test, and last the one that runs coimport.
           python-version: |
             ${{ matrix.pythons }}
             3.13
-      - uses: actions/download-artifact@v7
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           name: coimport-inputs
           path: ${{ runner.temp }}/inputs
@@ -74,7 +74,7 @@ jobs:
           BUILD: ${{ matrix.build }}
           BUILDER: ${{ matrix.builder }}
       - if: always()
-        uses: actions/upload-artifact@v6
+        uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6
         with:
           name: coimport-build-${{ matrix.build }}
           path: ${{ runner.temp }}/results
@@ -85,18 +85,18 @@ jobs:
     needs: [plan, build]
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
           python-version: "3.13"
-      - uses: actions/download-artifact@v7
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           name: coimport-inputs
           path: ${{ runner.temp }}/inputs
       - run: python -m pip install "$RUNNER_TEMP"/inputs/*.whl
-      - uses: actions/download-artifact@v7
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           pattern: coimport-build-*
           merge-multiple: true
@@ -106,7 +106,7 @@ jobs:
       - if: always()
         run: coimport report "$RUNNER_TEMP/results/gate.json" --out "$RUNNER_TEMP/results/report.html"
       - if: always()
-        uses: actions/upload-artifact@v6
+        uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6
         with:
           name: coimport-release
           path: ${{ runner.temp }}/results

@@ -1,4 +1,5 @@
-# Publishes the very sdist and wheel that every cell ran from. The fixtures' wheels are never published.
+# Attaches to a GitHub release the very sdist and wheel that every cell ran from, once every test has passed.
+# Nothing goes to PyPI, where the name is not ours.
 name: release
 
 on:
@@ -9,20 +10,24 @@ permissions:
   contents: read
 
 jobs:
+  tests:
+    uses: ./.github/workflows/tests.yml # zizmor: ignore[self-repository] actionlint knows only this form
+
   matrix:
     uses: ./.github/workflows/matrix.yml # zizmor: ignore[self-repository] actionlint knows only this form
 
   publish:
-    needs: matrix
+    needs: [tests, matrix]
     runs-on: ubuntu-latest
-    environment: pypi
     permissions:
-      id-token: write # trusted publishing
+      contents: write # to add files to the release
     steps:
-      - uses: actions/download-artifact@v7
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           name: coimport-release
           path: release
-      - uses: pypa/gh-action-pypi-publish@release/v1
-        with:
-          packages-dir: release/artifacts
+      - run: gh release upload "$TAG" release/artifacts/*
+        env:
+          GH_REPO: ${{ github.repository }}
+          GH_TOKEN: ${{ github.token }}
+          TAG: ${{ github.event.release.tag_name }}

@@ -63,7 +63,7 @@ def test_a_project_in_a_subfolder_with_its_own_matrix_session(tmp_path):
     text = (tmp_path / WORKFLOW).read_text()
     assert yaml.safe_load(text)["defaults"]["run"]["working-directory"] == "py"
     assert "nox -s coimport --" in text
-    assert (tmp_path / "py/noxfile.py").read_text().endswith('add_sessions("coimport")\n')
+    assert (tmp_path / "py/noxfile.py").read_text().endswith('    add_sessions("coimport")\n')
 
 
 @pytest.mark.parametrize(
@@ -104,3 +104,69 @@ def test_the_installers_record_gives_the_commit():
     assert source_in(json.dumps(record)) == "git+https://example.com/a@abc"
     assert source_in(json.dumps({"url": "file:///tmp/coimport.whl", "archive_info": {}})) is None
     assert source_in("[]") is None
+
+
+@pytest.mark.parametrize(
+    ("settings", "command", "requires"),
+    [
+        ("", None, ()),
+        (
+            'test-command = ["pytest {package}/tests", "echo \\"é\\""]\ntest-requires = "pytest \'numpy >= 2\'"',
+            'pytest {project}/tests && echo "é"',
+            ("pytest", "numpy >= 2"),
+        ),
+        (
+            'test-command = "pytest ./tests/unit"\ntest-sources = ["tests"]\ntest-groups = ["test"]\n'
+            '[dependency-groups]\ntest = ["pytest", {include-group = "data"}]\ndata = ["pandas"]',
+            "pytest {project}/tests/unit",
+            ("pytest", "pandas"),
+        ),
+        (
+            'test-command = "pytest -q"\ntest-sources = ["pyproject.toml", "tests"]\ntest-extras = ["t"]\n'
+            '[project.optional-dependencies]\nt = ["pytest"]',
+            "pytest -q {project}/tests",
+            ("pytest",),
+        ),
+    ],
+)
+def test_cibuildwheels_settings_choose_the_builds_and_the_tests(tmp_path, settings, command, requires):
+    assert init(write_files(tmp_path, {"pyproject.toml": f"{PYPROJECT}\n[tool.cibuildwheel]\n{settings}\n"})).code == 0
+    config = load_project(tmp_path).config
+    assert (config.builds, config.test_command, config.test_requires) == ("cibuildwheel", command, requires)
+
+
+@pytest.mark.parametrize(
+    ("needs", "steps", "expected"),
+    [
+        (
+            "needs: [wheels, sdist]",
+            "{download}pattern: cibw-*\n      - run: uv publish",
+            (["wheels", "sdist"], "cibw-*"),
+        ),
+        (
+            "needs:\n      - wheels\n      - make-sdist",
+            "{download}name: a\n      {download}name: 'b'\n      - uses: pypa/gh-action-pypi-publish@release/v1",
+            (["wheels", "make-sdist"], "{a,b}"),
+        ),
+        ("needs: wheels # all", "{download}path: dist\n      - run: twine upload dist/*", (["wheels"], "*")),
+        ("if: true", "- run: python -m build && twine upload dist/*", (["build"], "*")),
+    ],
+)
+def test_an_existing_publisher_gets_no_rival(tmp_path, needs, steps, expected):
+    steps = steps.format(
+        download="- name: Fetch\n        uses: actions/download-artifact@v7\n        with:\n          "
+    )
+    text = f"on: push\njobs:\n  wheels:\n    steps: []\n  upload:\n    {needs}\n    steps:\n      {steps}\n"
+    write_files(tmp_path, {"pyproject.toml": PYPROJECT, ".github/workflows/wheels.yaml": text})
+    printed = init(tmp_path, "--source", SOURCE).text
+    job = yaml.safe_load(next(part for part in printed.split("\n\n") if "uses:" in part))["coimport"]
+    assert (job["needs"], job["with"]["artifacts"], job["uses"]) == (*expected, f"./{WORKFLOW}")
+    workflow = yaml.safe_load((tmp_path / WORKFLOW).read_text())
+    assert (list(workflow[True]), "publish" in workflow["jobs"]) == (["workflow_call"], False)
+    assert (tmp_path / ".github/workflows/wheels.yaml").read_text() == text
+
+
+def test_a_workflow_that_only_mentions_publishing_is_no_publisher(tmp_path):
+    text = "on: push\njobs:\n  test:\n    steps:\n      - run: pytest # and later, twine upload\n"
+    init(write_files(tmp_path, {"pyproject.toml": PYPROJECT, ".github/workflows/tests.yml": text}))
+    assert "publish" in yaml.safe_load((tmp_path / WORKFLOW).read_text())["jobs"]

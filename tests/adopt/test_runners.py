@@ -41,7 +41,7 @@ def test_a_wrong_config_fails_the_main_session_and_leaves_the_others(project):
     write_files(project, {"pyproject.toml": "[tool.coimport]\npyhtons = []"})
     assert run(project, "nox", "-l")[0] == 0
     code, text = run(project, "nox", "-s", "matrix")
-    assert (code, "Did you mean 'pythons'?" in text) == (1, True), text
+    assert (code, "did you mean 'pythons'?" in text) == (1, True), text
 
 
 def test_tox_leaves_a_projects_own_matrix_environment_alone(project):
@@ -53,3 +53,15 @@ def test_tox_leaves_a_projects_own_matrix_environment_alone(project):
 def test_tox_adds_nothing_to_a_project_without_a_config(tmp_path):
     code, listed = run(write_files(tmp_path, {"tox.ini": "[tox]\n"}), "tox", "list")
     assert (code, "matrix" in listed) == (0, False)
+
+
+@pytest.mark.parametrize("earlier", ["", "\n\nfrom coimport.nox import add_sessions  # noqa: E402\n\nadd_sessions()\n"])
+def test_the_other_sessions_work_where_coimport_is_not_installed(tmp_path, earlier):
+    configured(tmp_path, 'pythons = ["3.12"]')
+    noxfile = "import nox\n\n@nox.session(python=False)\ndef mine(session): ...\n"
+    write_files(tmp_path, {"noxfile.py": noxfile + earlier})
+    coimport("init", cwd=tmp_path, with_json=False)
+    without = "import sys, nox; sys.modules['coimport'] = None; nox.main()"
+    done = subprocess.run([sys.executable, "-c", without, "-s", "mine"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "matrix " in run(tmp_path, "nox", "-l")[1]

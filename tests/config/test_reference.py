@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coimport.config.parse import parse_config
+from coimport.config.parse import parse_table
 from coimport.config.reference import current_files
 from coimport.config.schema import json_schema
+from coimport.model.config import Config
 from coimport.support.files import read_text
 from helpers.tools import REPOSITORY
 
@@ -28,7 +29,7 @@ def test_the_examples_in_the_docs_are_valid(page):
     for example in examples:
         table = tomllib.loads(example)["tool"]["coimport"]
         VALIDATOR.validate(table)
-        assert parse_config(table)[1] == []
+        assert parse_table(Config, table)[1] == []
 
 
 KEYS = st.sampled_from([*json_schema()["properties"], "scope", "groups", "depth", "rule", "linux", "other"])
@@ -39,7 +40,7 @@ VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=2) | st.di
 @settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(st.dictionaries(KEYS, VALUES, max_size=1))
 def test_the_schema_and_the_parser_agree(table):
-    accepted = not parse_config(table)[1]
+    accepted = not parse_table(Config, table)[1]
     # The schema does not look inside the nested tables that dotted names make.
-    if accepted or not {"absent", "exercises"} & set(table):
+    if accepted or not {"absent", "exercises", "excused"} & set(table):
         assert VALIDATOR.is_valid(table) == accepted

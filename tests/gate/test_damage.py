@@ -58,6 +58,10 @@ def softened_failure(found):
     found["findings"] = [CLASH | {"severity": "warning"}]
 
 
+def module_entry(**values):
+    return evidence(lambda found: next(e for e in found["ledger"] if e["module"] == "tiny").update(values))
+
+
 def gate(root, publishable=False, **settings):
     project = load_project(root)
     result = run_gate(
@@ -67,7 +71,7 @@ def gate(root, publishable=False, **settings):
 
 
 DAMAGES = [
-    (3, "evidence is missing", lambda out: only(out, "evidence").unlink()),
+    (3, "no results for cp3", lambda out: only(out, "evidence").unlink()),
     (3, "has no evidence", lambda out: shutil.rmtree(out / "evidence")),
     (3, "is cut short", rewritten("evidence", lambda data: data[: len(data) // 2])),
     (3, "json is empty", rewritten("evidence", lambda data: b"")),
@@ -98,8 +102,16 @@ DAMAGES = [
         "did not fail by fails-alone",
         evidence(lambda found: found["controls"][0]["findings"][0].update(phase="unload")),
     ),
+    (3, "does not say which files were tested", evidence(lambda found: found.pop("ledger"))),
+    (3, "which files were tested, or how", evidence(lambda found: found.pop("no_isolate"))),
+    (3, "does not say whether tiny.cpython", stating(ledger=[])),
+    (3, "no test loaded tiny: no GPU", module_entry(state="left-out", reason="no GPU")),
+    (3, "no test loaded tiny", module_entry(state="scanned", excused=True)),
+    (3, "state has an unexpected value", module_entry(state="trusted")),
+    (3, "depth has an unexpected value", stating(depth="emulated")),
+    (1, "built with --no-isolate", stating(no_isolate=True)),
     (3, "ran only under Wine", stating(depth="wine")),
-    (3, "built and scanned only", stating(depth="scanned")),
+    (3, "was only scanned", stating(depth="scanned")),
     (1, "covers 0 of the project's 1 wheels", stating(wheels=[])),
     (1, "has changed since it was tested", rewritten("wheels", lambda data: data + b"\0")),
     (3, ".whl is missing", lambda out: only(out, "wheels").unlink()),
@@ -171,3 +183,31 @@ def test_a_peers_own_fault_does_not_block(root):
 
     evidence(peer_dies_alone)(root / "out")
     assert gate(root)[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("order", "rule", "code"),
+    [
+        (["light", "tiny"], CLASH["rule"], 0),
+        (["tiny"], CLASH["rule"], 1),
+        (["light", "tiny"], "test-command-failed", 1),
+    ],
+)
+def test_a_waiver_covers_only_the_scenarios_of_its_own_finding(root, order, rule, code):
+    def fail(found):
+        next(each for each in found["scenarios"] if each["order"] == order).update(status="crash", failures=1)
+        found["findings"] = [CLASH | {"rule": rule, "severity": "warning", "waived": "known"}]
+
+    evidence(fail)(root / "out")
+    found, messages = gate(root, waivers=(Waiver(rule, "light", "known"),))
+    assert (found, "no finding accounts for it" in messages) == (code, code == 1)
+
+
+def test_a_run_without_isolation_blocks_unless_the_config_asks_for_none(root):
+    config = root / "coimport.toml"
+    plain = config.read_text().partition("[[controls]]")[0]
+    for text, code in [(plain, 1), (plain + 'isolation.scope = "none"', 0)]:
+        config.write_text(text)
+        ran = coimport("run", "--out", "out", "--no-isolate", cwd=root)
+        gated = coimport("gate", "out", cwd=root)
+        assert (ran.code, gated.code, "not-isolated" in gated.rules) == (0, code, code == 1), ran.text + gated.text

@@ -81,7 +81,7 @@ def passing_runs(draw):
 
 
 def decide(folder, release):
-    return as_result(judge(folder, release))
+    return as_result(judge(folder, release), release)
 
 
 seeded = settings(derandomize=True, max_examples=25, deadline=None, database=None)

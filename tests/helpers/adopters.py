@@ -1,7 +1,11 @@
 """Small projects for the tests of config, planning, the gate and adoption."""
 
+import functools
+import io
 import subprocess
 import sysconfig
+import tarfile
+import tempfile
 from pathlib import Path
 
 from coimport.config.load import load_project
@@ -78,6 +82,43 @@ def write_light_peer(folder):
     wheel = make_wheel(folder, "light", {"light.so": library}, tag=f"{python}-{python}-linux_{target.arch}")
     library.unlink()
     return wheel
+
+
+@functools.cache
+def stable_module(name, extra=""):
+    """A native module that any CPython 3 on this machine can import."""
+    require_linux("gcc")
+    with tempfile.TemporaryDirectory() as scratch:
+        library = Path(scratch, "module.so")
+        flags = ["-shared", "-fPIC", "-DPy_LIMITED_API=0x03080000", f"-I{sysconfig.get_path('include')}"]
+        source = _MODULE.replace("NAME", name) + extra
+        subprocess.run(["gcc", *flags, "-xc", "-", "-o", library], input=source, text=True, check=True)
+        return library.read_bytes()
+
+
+def make_release_wheel(folder, python=None, platform=None, *, name="demo", code="", binary=None, **options):
+    """As another build job would leave it: a package with one native module. `python` is like "cp311-abi3"."""
+    host = host_target()
+    python = python or "cp{0}-cp{0}".format(host.python.replace(".", ""))
+    files = {f"{name}/__init__.py": code, f"{name}/_core.abi3.so": binary or stable_module("_core")}
+    return make_wheel(folder, name, files, tag=f"{python}-{platform or f'manylinux_2_17_{host.arch}'}", **options)
+
+
+def make_sdist(folder, name="demo", version="1.0", stated=None):
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {stated or version}\n".encode()
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    path = Path(folder, f"{name}-{version}.tar.gz")
+    with tarfile.open(path, "w:gz") as sdist:
+        member = tarfile.TarInfo(f"{name}-{version}/PKG-INFO")
+        member.size = len(metadata)
+        sdist.addfile(member, io.BytesIO(metadata))
+    return path
+
+
+def offline_index(folder):
+    """The variables that make `folder` the only source of packages."""
+    write_files(folder, {"uv.toml": "no-index = true"})
+    return {"UV_CONFIG_FILE": str(folder / "uv.toml"), "UV_FIND_LINKS": str(folder)}
 
 
 def host_table(root, peer, toolchains=("gcc",)):

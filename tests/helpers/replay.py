@@ -44,27 +44,30 @@ def make_image(folder, requirements):
 
 
 class Replay:
-    def __init__(self, repository, workflow, scratch, image):
+    def __init__(self, repository, workflow, scratch, image, inputs=None):
         self.repository, self.scratch, self.image = repository, scratch, image
+        self.inputs = {f"inputs.{name}": value for name, value in (inputs or {}).items()}
         self.workflow = yaml.safe_load((repository / workflow).read_text("utf-8"))
         self.artifacts = scratch / "artifacts"
         self.artifacts.mkdir(parents=True)
 
-    def plan_and_build(self):
+    def plan_and_build(self, name="build"):
         plan = self.play("plan")
         assert not plan.failed, plan.log
-        assert self.workflow["jobs"]["build"]["strategy"]["matrix"] == "${{ fromJSON(needs.plan.outputs.matrix) }}"
+        assert self.workflow["jobs"][name]["strategy"]["matrix"] == "${{ fromJSON(needs.plan.outputs.matrix) }}"
         legs = json.loads(plan.outputs["matrix"])["include"]
         for leg in legs:
-            job = self.play("build", {f"matrix.{key}": value for key, value in (leg | {"builder": "host"}).items()})
+            job = self.play(name, {f"matrix.{key}": value for key, value in (leg | {"builder": "host"}).items()})
             assert not job.failed, job.log
         return [leg["build"] for leg in legs]
 
     def play(self, name, context=()):
         definition = self.workflow["jobs"][name]
-        job = self._new_job(dict(context))
+        job = self._new_job(self.inputs | dict(context))
         for step in definition["steps"]:
-            wanted = {None: not job.failed, "always()": True, "needs.build.result != 'success'": False}
+            wanted = {None: not job.failed, "always()": True}
+            wanted |= {f"needs.{each}.result != 'success'": False for each in definition.get("needs", ())}
+            wanted |= {key: value and not job.failed for key, value in job.context.items() if key.startswith("matrix.")}
             if wanted[step.get("if")]:
                 self._run(job, step) if "run" in step else self._use(job, step)
         if not job.failed:

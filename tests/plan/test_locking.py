@@ -136,7 +136,7 @@ def test_a_plan_is_held_to_the_config(tmp_path):
         "lacks cp312-win_amd64-msvc": lambda plan: plan["cells"].pop(),
         "lists a cell twice": lambda plan: plan["cells"].append(plan["cells"][0]),
         "lacks the peer old": lambda plan: plan["cells"][0]["peers"].pop(),
-        "no exact version that meets alpha>=1": lambda plan: plan["cells"][0]["peers"][0].update(
+        "pins no version that satisfies alpha>=1": lambda plan: plan["cells"][0]["peers"][0].update(
             install=["alpha==0.5"]
         ),
         "disagree on whether old": lambda plan: plan["cells"][1]["peers"][1].update(declared=True),

@@ -15,6 +15,7 @@ class Edit:
     path: Path
     summary: str
     content: bytes | None = None  # None: leave the file alone
+    next_step: str = ""  # what the user must do by hand
 
 
 def edited(path: Path, change: Callable[[str, str], str]) -> bytes:

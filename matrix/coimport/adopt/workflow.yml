@@ -1,4 +1,4 @@
-# Builds each wheel once, tests it beside its peers, and publishes only the files that passed.
+# Builds the sdist and each wheel once, tests each wheel beside its peers, and publishes only what passed.
 # Make the job "gate" a required check.
 name: coimport
 
@@ -30,20 +30,22 @@ jobs:
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
     steps:
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
           submodules: recursive
-      - uses: actions/setup-python@v6
+          fetch-depth: 0 # for a version that comes from tags
+      - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
           python-version: "3.13"
-      - run: python -m pip install "${COIMPORT_REQUIREMENT:?is empty. Run coimport init --source URL}"
+      - run: python -m pip install build "${COIMPORT_REQUIREMENT:?is empty. Run coimport init --source URL}"
       - id: plan
-        run: coimport plan --github --lock "$RUNNER_TEMP/plan.json"
-      - uses: actions/upload-artifact@v6
+        run: coimport plan --github --lock "$RUNNER_TEMP/inputs/plan.json"
+      - run: python -m build --sdist --outdir "$RUNNER_TEMP/inputs" .
+      - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6
         with:
-          name: coimport-plan
-          path: ${{ runner.temp }}/plan.json
+          name: coimport-inputs
+          path: ${{ runner.temp }}/inputs
           overwrite: true
 
   build:
@@ -54,30 +56,42 @@ jobs:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
     steps:
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
           submodules: recursive
           fetch-depth: 0 # for a version that comes from tags
-      - uses: actions/setup-python@v6
+      - if: matrix.emulator
+        uses: docker/setup-qemu-action@c7c53464625b32c7a7e944ae62b3e17d2b600130 # v3.7.0
+      - if: matrix.python-arch
+        uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
+          python-version: ${{ matrix.pythons }}
+          architecture: ${{ matrix.python-arch }}
+          allow-prereleases: true
+      - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
+        with:
+          allow-prereleases: true
           # Those to test, and last the one that runs coimport.
           python-version: |
             ${{ matrix.pythons }}
             3.13
-      - uses: actions/download-artifact@v7
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
-          name: coimport-plan
-          path: ${{ runner.temp }}
+          name: coimport-inputs
+          path: ${{ runner.temp }}/inputs
       - run: python -m pip install "$COIMPORT_REQUIREMENT"
-      - run: >-
-          nox -s matrix -- --plan "$RUNNER_TEMP/plan.json" --cell "$BUILD" --builder "$BUILDER"
-          --out "$RUNNER_TEMP/results"
+      - name: nox -s matrix
+        run: |
+          sdists=()
+          for sdist in "$RUNNER_TEMP"/inputs/*.tar.gz; do sdists+=(--artifact "$sdist"); done
+          nox -s matrix -- --plan "$RUNNER_TEMP/inputs/plan.json" --cell "$BUILD" --builder "$BUILDER" \
+            "${sdists[@]}" --out "$RUNNER_TEMP/results"
         env:
           BUILD: ${{ matrix.build }}
           BUILDER: ${{ matrix.builder }}
       - if: always()
-        uses: actions/upload-artifact@v6
+        uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6
         with:
           name: coimport-build-${{ matrix.build }}
           path: ${{ runner.temp }}/results
@@ -88,15 +102,15 @@ jobs:
     needs: [plan, build]
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v6
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
           submodules: recursive
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
           python-version: "3.13"
       - run: python -m pip install "${COIMPORT_REQUIREMENT:?is empty. Run coimport init --source URL}"
-      - uses: actions/download-artifact@v7
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           pattern: coimport-build-*
           merge-multiple: true
@@ -107,7 +121,7 @@ jobs:
       - if: always()
         run: coimport report "$RUNNER_TEMP/results/gate.json" --out "$RUNNER_TEMP/results/report.html"
       - if: always()
-        uses: actions/upload-artifact@v6
+        uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6
         with:
           name: coimport-release
           path: ${{ runner.temp }}/results
@@ -115,6 +129,16 @@ jobs:
       - name: Fail if a build job did, whatever it uploaded
         if: needs.build.result != 'success'
         run: exit 1
+      - name: Gather the files that passed
+        run: |
+          shopt -s nullglob
+          mkdir "$RUNNER_TEMP/dist"
+          cp "$RUNNER_TEMP"/results/{wheels,artifacts}/* "$RUNNER_TEMP/dist"
+      - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6
+        with:
+          name: coimport-dist
+          path: ${{ runner.temp }}/dist
+          overwrite: true
 
   # On PyPI, add this workflow and the environment "pypi" as a trusted publisher.
   publish:
@@ -125,10 +149,8 @@ jobs:
     permissions:
       id-token: write # trusted publishing
     steps:
-      - uses: actions/download-artifact@v7
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
-          name: coimport-release
-          path: release
-      - uses: pypa/gh-action-pypi-publish@release/v1
-        with:
-          packages-dir: release/wheels
+          name: coimport-dist
+          path: dist
+      - uses: pypa/gh-action-pypi-publish@cef221092ed1bacb1cc03d23a2d87d1d172e277b # v1.14.0

@@ -5,13 +5,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from coimport.commands.release_ledger import release_ledger
 from coimport.errors import UnreadableError, UsageError
+from coimport.gate.contents import unreadable_files
 from coimport.model.findings import Finding, Gap, Verdict, ranked, verdict_of
 from coimport.model.libraries import file_name
 from coimport.model.plans import Plan
 from coimport.model.results import Evidence, NotRun, Result
 from coimport.model.targets import Depth
-from coimport.plan.files import plan_digest, read_saved
+from coimport.plan.files import plan_digest, read_saved, run_command
+from coimport.support.words import some
 
 T = TypeVar("T")
 
@@ -25,11 +28,15 @@ def merge_cells(
     *,
     findings: Iterable[Finding] = (),
     incomplete: Iterable[Gap] = (),
+    plan: Plan | None = None,
+    notes: Iterable[str] = (),
 ) -> Result:
     """`findings` and `incomplete` are those of the whole run. The depth is the least of any cell."""
     gaps = [*incomplete, *(gap for cell in cells for gap in _gaps_of(cell))]
     if not cells and not gaps:
         gaps.append(Gap("no cell was run", "`coimport doctor` says what each cell needs."))
+    if older := [cell.cell for cell in cells if cell.predates_ledger]:
+        notes = [*notes, f"The evidence for {some(older)} is from coimport 0.1, and has no ledger of what was loaded."]
     return Result(
         command,
         findings=ranked([*findings, *_folded(cells)]),
@@ -40,6 +47,9 @@ def merge_cells(
         cells=tuple(cells),
         not_run=tuple(not_run),
         wheels=tuple(dict.fromkeys(wheel for cell in cells for wheel in cell.wheels)),
+        ledger=release_ledger(cells, not_run, plan),
+        ran_on=next((cell.ran_on for cell in cells if cell.ran_on), None),
+        notes=tuple(notes),
     )
 
 
@@ -89,13 +99,14 @@ def _load_folder(folder: Path) -> Result:
     digest, cells, not_run, gaps = plan_digest(plan), [], [], []
     for cell in plan.cells:
         if (path := files.pop(cell.id, None)) is None:
-            not_run.append(NotRun(cell.id, "a run: this folder has no evidence for it"))
+            not_run.append(NotRun(cell.id, run_command(plan, folder, cell.id)))
             continue
         cells.append(evidence := _read(Evidence, path))
         if (evidence.cell, evidence.plan_digest) != (cell.id, digest):
             gaps.append(Gap(f"{path} is from another plan or cell", "Run the cell again with --plan.", cell=cell.id))
     gaps += [Gap(f"{path} belongs to no cell of the plan", "Remove it.") for path in files.values()]
-    return merge_cells("run", cells, not_run, incomplete=gaps)
+    gaps += unreadable_files(plan, [cell.cell for cell in cells])
+    return merge_cells("run", cells, not_run, incomplete=gaps, plan=plan)
 
 
 def _read(kind: type[T], path: Path) -> T:

@@ -8,15 +8,17 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from coimport.config.parse import suggestion
-from coimport.config.peers import is_wheel_path, peer_name
-from coimport.config.subjects import OLDEST_MINOR, read_subject
+from coimport.config.peers import exact_version, is_wheel_path, peer_name
+from coimport.config.subjects import read_subject
 from coimport.model.config import Config, Isolation
-from coimport.model.targets import TOOLCHAINS_FOR, normal_arch
+from coimport.model.targets import OLDEST_MINOR, TOOLCHAINS_FOR, normal_arch
 
 # Room for the Pythons that come out during this release's life, while "3.99" or "3.111" is a slip.
-_MINORS = range(OLDEST_MINOR, 20)
+_PYTHONS = [f"3.{minor}" for minor in range(OLDEST_MINOR, 20)]
+_FREE_THREADED = [f"3.{minor}t" for minor in range(13, 20)]
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,12 @@ def check_config(config: Config, root: Path, known: KnownNames) -> list[str]:
         *_pythons(config, root),
         *_targets(config),
         *_peers(config, root),
-        *_module_names("exercises", config.exercises),
+        *module_names("exercises", config.exercises),
+        *_modules_tried(config),
         *_isolation("isolation", config.isolation),
         *_controls(config, known),
-        *_unknown("waivers", "rule", (waiver.rule for waiver in config.waivers), known.rules),
-        *_unknown("contracts", "contract", config.contracts, known.contracts),
+        *unknown_names("waivers", "rule", (waiver.rule for waiver in config.waivers), known.rules),
+        *unknown_names("contracts", "contract", config.contracts, known.contracts),
     ]
 
 
@@ -59,8 +62,9 @@ def _pythons(config: Config, root: Path) -> Iterator[str]:
     for where, python in [*(("pythons", each) for each in config.pythons), ("abi3", config.abi3)]:
         if python is None:
             continue
-        if python not in [f"3.{minor}" for minor in _MINORS]:
-            yield f'{where}: {python!r} is not a CPython version from 3.{OLDEST_MINOR} on. Write it like "3.12".'
+        if python not in _PYTHONS and (where == "abi3" or python not in _FREE_THREADED):
+            example = '"3.12"' if where == "abi3" else '"3.12", or "3.13t" for a free-threaded build'
+            yield f"{where}: {python!r} is not a CPython version from 3.{OLDEST_MINOR} on. Write it like {example}."
         elif where == "pythons":
             for path, subject in subjects.items():
                 if not subject.admits(python):
@@ -70,7 +74,7 @@ def _pythons(config: Config, root: Path) -> Iterator[str]:
 def _targets(config: Config) -> Iterator[str]:
     for platform, archs in config.archs.items():
         known = ("x86_64", normal_arch(platform, "arm64"))
-        yield from _unknown(f"archs.{platform}", "architecture", (normal_arch(platform, a) for a in archs), known)
+        yield from unknown_names(f"archs.{platform}", "architecture", (normal_arch(platform, a) for a in archs), known)
     for platform, toolchains in config.toolchains.items():
         fitting = TOOLCHAINS_FOR[platform]
         for toolchain in toolchains:
@@ -79,7 +83,8 @@ def _targets(config: Config) -> Iterator[str]:
 
 
 def _peers(config: Config, root: Path) -> Iterator[str]:
-    names, unconditional = [], []
+    names = []
+    unconditional: dict[str, list[Version | None]] = {}
     for entry in config.peers:
         try:
             names.append(peer_name(entry))
@@ -89,11 +94,18 @@ def _peers(config: Config, root: Path) -> Iterator[str]:
         if is_wheel_path(entry) and not (root / entry).is_file():
             yield _lacking("peers", "file", entry, root)
         if not is_wheel_path(entry) and not Requirement(entry).marker:
-            unconditional.append(names[-1])
-    yield from _repeated("peers", unconditional)
-    yield from _unknown("absent", "peer", map(canonicalize_name, config.absent), names)
+            unconditional.setdefault(names[-1], []).append(exact_version(entry))
+    for name, pins in unconditional.items():
+        if len(pins) > 1 and not (config.peer_versions and all(pins) and len(set(pins)) == len(pins)):
+            advice = (
+                ', or set peer-versions = "newest" to test each pin' if all(set(pins)) and len(set(pins)) > 1 else ""
+            )
+            yield f"peers: {name} is listed {len(pins)} times. Keep one{advice}."
+    yield from unknown_names("absent", "peer", map(canonicalize_name, config.absent), names)
     for control in config.controls:
-        yield from _unknown(f"controls.{control.name}.beside", "peer", map(canonicalize_name, control.beside), names)
+        yield from unknown_names(
+            f"controls.{control.name}.beside", "peer", map(canonicalize_name, control.beside), names
+        )
     for entry in config.test_requires:
         try:
             Requirement(entry)
@@ -105,9 +117,20 @@ def _malformed(where: str, entry: str, error: ValueError) -> str:
     return f'{where}: {entry!r} is not a requirement like "scipy>=1.15". {str(error).splitlines()[0]}.'
 
 
+def _modules_tried(config: Config) -> Iterator[str]:
+    listed = [module for group in config.alternatives for module in group]
+    yield from module_names("alternatives", listed)
+    yield from _repeated("alternatives", listed)
+    if any(len(group) < 2 for group in config.alternatives):
+        yield 'alternatives: each list needs two or more modules, like [["pkg._avx2", "pkg._generic"]].'
+    for pattern in config.excused:
+        if not re.fullmatch(r"[\w.*?!\[\]-]+", pattern):
+            yield f'excused: {pattern!r} is not an import name or a glob, like "pkg._cuda" or "pkg._cuda*".'
+
+
 def _isolation(where: str, isolation: Isolation) -> Iterator[str]:
     grouped = Counter(module for group in isolation.groups for module in set(group))
-    yield from _module_names(where, [*grouped, *isolation.keep])
+    yield from module_names(where, [*grouped, *isolation.keep])
     if any(not group for group in isolation.groups):
         yield f"{where}.groups: a group is empty. Name its modules, or remove it."
     for module, count in grouped.items():
@@ -120,7 +143,7 @@ def _isolation(where: str, isolation: Isolation) -> Iterator[str]:
 def _controls(config: Config, known: KnownNames) -> Iterator[str]:
     for control in config.controls:
         yield from _isolation(f"controls.{control.name}.isolation", control.isolation)
-        yield from _unknown(f"controls.{control.name}", "rule", [control.rule], known.rules)
+        yield from unknown_names(f"controls.{control.name}", "rule", [control.rule], known.rules)
     yield from dict.fromkeys(
         problem
         for platform, toolchains in TOOLCHAINS_FOR.items()
@@ -129,14 +152,14 @@ def _controls(config: Config, known: KnownNames) -> Iterator[str]:
     )
 
 
-def _module_names(where: str, modules: Iterable[str]) -> Iterator[str]:
+def module_names(where: str, modules: Iterable[str]) -> Iterator[str]:
     for module in modules:
         if not re.fullmatch(r"\w+(\.\w+)*", module):
             yield f'{where}: {module!r} is not an import name like "pkg._core".'
 
 
-def _unknown(where: str, what: str, names: Iterable[str], known: Collection[str]) -> Iterator[str]:
-    return (f"{where}: unknown {what} {name!r}.{suggestion(name, known)}" for name in names if name not in known)
+def unknown_names(where: str, what: str, names: Iterable[str], known: Collection[str]) -> Iterator[str]:
+    return (f"{where}: unknown {what} {name!r}{suggestion(name, known)}" for name in names if name not in known)
 
 
 def _repeated(where: str, names: Iterable[str]) -> Iterator[str]:

@@ -17,7 +17,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         place = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
         # Escaped, so that a pasted no-break space or curly quote shows.
-        raise UsageError(f"{path} is not valid TOML: {error}", f"Mend this line: {line[:120]!a}") from error
+        raise UsageError(f"{path} is not valid TOML: {error}", f"Fix this line: {line[:120]!a}") from error
 
 
 def dig(table: object, *keys: str) -> Any:

@@ -7,40 +7,42 @@ from typing import Any
 
 from coimport.config.checks import KnownNames, check_config
 from coimport.config.documents import dig, read_toml
-from coimport.config.parse import parse_config
+from coimport.config.parse import parse_table, problems_error
 from coimport.errors import UsageError
 from coimport.model.config import Config, Project
 from coimport.support.rule_names import rule_names
 
-__all__ = ["OWN_FILE", "PYPROJECT", "Project", "is_configured", "load_project"]
+__all__ = ["OWN_FILE", "PYPROJECT", "Project", "is_configured", "load_project", "no_config"]
 
 PYPROJECT = "pyproject.toml"
 OWN_FILE = "coimport.toml"
 
 
-def load_project(start: Path, *, required: bool = True) -> Project:
-    """`start` is a config file or a folder. A required config is also looked for above a folder that is no project."""
+def load_project(start: Path, *, required: bool = True, upward: bool = False) -> Project:
+    """`start` is a config file or a folder. If `required` or `upward`, the project may be above that folder."""
     start = Path(os.path.abspath(start))
     if not start.exists():
         raise UsageError(f"{start} does not exist", "Name a project's folder or its config file.")
-    root = start.parent if start.is_file() else _nearest_project(start) if required else start
+    root = start.parent if start.is_file() else _nearest_project(start) if required or upward else start
     files = [start] if start.is_file() else [root / name for name in (OWN_FILE, PYPROJECT) if (root / name).is_file()]
     tables = {file: table for file in files if (table := _table_in(file)) is not None}
     if len(tables) > 1 and tables[root / PYPROJECT]:
         raise UsageError(f"both {OWN_FILE} and {PYPROJECT} in {root} configure coimport", "Keep one of them.")
     if not tables:
         if required:
-            hint = "Run `coimport init`, or add the table: an empty one is enough."
-            raise UsageError(f"{root} has no [tool.coimport] table in {PYPROJECT}, and no {OWN_FILE}", hint)
+            raise no_config(root)
         return Project(root, None, Config())
     file, table = next(iter(tables.items()))
-    config, problems = parse_config(table)
+    config, problems = parse_table(Config, table)
     problems += check_config(config, root, _known_names(config, root))
     if problems:
-        count = "1 problem" if len(problems) == 1 else f"{len(problems)} problems"
-        listed = "".join(f"\n  {problem}" for problem in problems)
-        raise UsageError(f"{file} has {count}:{listed}", "Every key is described in docs/reference/config.md.")
-    return Project(root, file, config, frozenset(table))
+        raise problems_error(str(file), problems)
+    return Project(root, file, config, frozenset([*table, *(f"policy.{key}" for key in table.get("policy", ()))]))
+
+
+def no_config(root: Path) -> UsageError:
+    hint = "Run `coimport init`, or add the table: an empty one is enough."
+    return UsageError(f"{root} has no [tool.coimport] table in {PYPROJECT}, and no {OWN_FILE}", hint)
 
 
 def is_configured(root: Path) -> bool:

@@ -4,6 +4,7 @@ from pathlib import PureWindowsPath
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
+from packaging.version import Version
 
 
 def is_wheel_path(entry: str) -> bool:
@@ -21,3 +22,11 @@ def peer_name(entry: str) -> str:
         except KeyError as error:
             raise ValueError(f"A peer's marker cannot use {error}") from error
     return canonicalize_name(requirement.name)
+
+
+def exact_version(entry: str) -> Version | None:
+    """The version in `name==1.2`. None for a range, a URL or a wheel's path."""
+    specifiers = () if is_wheel_path(entry) else Requirement(entry).specifier
+    return next(
+        (Version(each.version) for each in specifiers if each.operator == "==" and "*" not in each.version), None
+    )

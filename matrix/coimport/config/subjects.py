@@ -10,9 +10,9 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from coimport.config.documents import dig, read_toml
+from coimport.model.targets import OLDEST_MINOR
 from coimport.support.files import read_text
 
-OLDEST_MINOR = 8
 _LIMITED_API = re.compile(r"""^[^#\n]*py[_-]limited[_-]api["']?\s*[=:]\s*["']?(cp3\d+)""", re.MULTILINE)
 
 
@@ -24,7 +24,7 @@ class Subject:
     abi3_minor: int | None  # from this Python on, one wheel serves all
 
     def admits(self, python: str) -> bool:
-        return any(f"{python}.{patch}" in self.requires_python for patch in (0, 99))
+        return any(f"{python.removesuffix('t')}.{patch}" in self.requires_python for patch in (0, 99))
 
 
 def read_subject(folder: Path) -> Subject:
@@ -37,7 +37,7 @@ def read_subject(folder: Path) -> Subject:
     return Subject(
         canonicalize_name(str(dig(document, "project", "name") or "")),
         requires_python,
-        tuple(filter(_is_from_an_index, map(str, _as_list(dig(document, "project", "dependencies"))))),
+        tuple(filter(is_from_an_index, map(str, _as_list(dig(document, "project", "dependencies"))))),
         _abi3_minor(folder, dig(document, "tool")),
     )
 
@@ -59,7 +59,7 @@ def _abi3_minor(folder: Path, tools: object) -> int | None:
     return next((int(match[1] or OLDEST_MINOR) for match in found if match), None)
 
 
-def _is_from_an_index(dependency: str) -> bool:
+def is_from_an_index(dependency: str) -> bool:
     try:
         return Requirement(dependency).url is None
     except InvalidRequirement:

@@ -1,9 +1,10 @@
 """Whether a cell's stored verdict follows from the rest of its evidence."""
 
+import re
 from collections.abc import Iterator
 
 from coimport.gate.objections import Objection, inconsistent
-from coimport.model.findings import Gap, Verdict, verdict_of
+from coimport.model.findings import Finding, Gap, Verdict, verdict_of
 from coimport.model.plans import Cell
 from coimport.model.results import Evidence, Promise
 from coimport.model.scenarios import ScenarioRecord, Status
@@ -50,10 +51,25 @@ def _scenario_objections(evidence: Evidence, cell: Cell) -> Iterator[Objection]:
 def _accounted_for(record: ScenarioRecord, evidence: Evidence) -> bool:
     """In a passing cell, a scenario may fail by a waived finding or by a peer's own fault."""
     own = {binary.module for binary in evidence.binaries}
-    for finding in evidence.findings:
-        if finding.order and finding.waived is not None:
+    for finding in (finding for finding in evidence.findings if finding.order):
+        if finding.waived is not None and (evidence.predates_ledger or _is_about(finding, record, evidence)):
             return True
-        is_among_peers = finding.order and own.isdisjoint(finding.order)
+        is_among_peers = finding.waived is None and own.isdisjoint(finding.order or ())
         if is_among_peers and (own.isdisjoint(record.order) or set(finding.order or ()) <= set(record.order)):
             return True
     return False
+
+
+def _is_about(finding: Finding, record: ScenarioRecord, evidence: Evidence) -> bool:
+    """Whether the scenario imports all the packages of an order that the finding saw fail.
+
+    Packages, not modules: a finding that many modules of one wheel show lists only a few of them.
+    """
+    if finding.rule == "test-command-failed":
+        return False
+    imported = {module for each in evidence.scenarios for module in each.order}
+    seen = [imported.intersection(re.findall(r"[\w.]+", each.what)) for each in finding.observations if each.failed]
+    packages = {module.partition(".")[0] for module in record.order}
+    return any(
+        order and all(module.partition(".")[0] in packages for module in order) for order in (finding.order, *seen)
+    )

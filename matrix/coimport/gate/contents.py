@@ -6,7 +6,7 @@ from coimport.gate.folder import ARTIFACTS, TEST_WHEELS, WHEELS
 from coimport.gate.objections import Objection, inconsistent, wrong
 from coimport.install.tags import wheel_fits
 from coimport.model.findings import Gap
-from coimport.model.plans import Cell
+from coimport.model.plans import Cell, Plan
 from coimport.model.results import Evidence
 
 
@@ -21,11 +21,11 @@ def named_files(evidence: Evidence, cell: Cell) -> dict[str, str]:
 
 def file_objections(evidence: Evidence, cell: Cell, files: Mapping[str, str], subjects: int) -> Iterator[Objection]:
     """For a cell that passed. One that did not has no wheel to show."""
-    if (count := len({wheel.file for wheel in evidence.wheels})) < subjects:
-        yield Gap(f"the evidence covers {count} of the project's {subjects} wheels", "Run the cell again.")
+    if (count := len({wheel.file for wheel in evidence.wheels})) < (expected := len(cell.wheels) or subjects):
+        yield Gap(f"the evidence covers {count} of the project's {expected} wheels", "Run the cell again.")
     for wheel in evidence.wheels:
         if not _fits(wheel.file, cell):
-            yield inconsistent(f"The evidence names {wheel.file}, which is no wheel for {cell.target}.")
+            yield inconsistent(f"The evidence names {wheel.file}, which is not a wheel for {cell.target}.")
     named = named_files(evidence, cell)
     for path, tested in named.items():
         if path not in files:
@@ -36,6 +36,23 @@ def file_objections(evidence: Evidence, cell: Cell, files: Mapping[str, str], su
     for path in sorted(files.keys() - named.keys()):
         if path.startswith(f"{ARTIFACTS}/") and evidence.artifacts:
             yield _untested(path)
+
+
+def planned_file_objections(evidence: Evidence, cell: Cell, plan: Plan) -> Iterator[Objection]:
+    """Files that were built elsewhere must be the very ones that the plan locked."""
+    planned = {file.name: file.sha256 for file in plan.files if file.name in cell.wheels or file.is_sdist}
+    tested = {wheel.file: wheel.sha256 for wheel in evidence.wheels} | dict(evidence.artifacts)
+    for name in (name for name, sha256 in planned.items() if tested.get(name) != sha256):
+        message = f"The evidence is not for the {name} that plan.json lists."
+        yield wrong("changed-wheel", message, "give every run the folder of wheels that was planned", name)
+
+
+def unreadable_files(plan: Plan, results: Collection[str]) -> Iterator[Gap]:
+    """`results` are the ids of the cells that have one, and so tell of their own damaged wheels."""
+    told = {name for cell in plan.cells if cell.id in results for name in cell.wheels}
+    for file in plan.files:
+        if file.fault and file.name not in told:
+            yield Gap(f"cannot read {file.name}: {file.fault}", "Build or download it again, or remove it.")
 
 
 def stray_objections(
@@ -57,12 +74,12 @@ def stray_objections(
 
 
 def _untested(path: str) -> Objection:
-    message = f"{path} is untested: no planned cell's evidence names it."
+    message = f"{path} is untested: no cell of the plan has results for it."
     return wrong("untested-wheel", message, "remove it, or run into an empty folder", path)
 
 
 def _fits(name: str, cell: Cell) -> bool:
     try:
-        return wheel_fits(name, cell.target)
+        return name in cell.wheels if cell.wheels else wheel_fits(name, cell.target)
     except ValueError:
         return False

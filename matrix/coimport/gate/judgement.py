@@ -2,22 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from coimport.gate.consistency import consistency_objections
-from coimport.gate.contents import file_objections, stray_objections
+from coimport.gate.contents import file_objections, planned_file_objections, stray_objections, unreadable_files
 from coimport.gate.controls import control_objections
-from coimport.gate.folder import Folder
+from coimport.gate.folder import WHEELS, Folder
+from coimport.gate.ledger import ledger_objections
 from coimport.gate.objections import Objection, inconsistent, wrong
 from coimport.gate.origin import origin_objections
-from coimport.gate.policy import policy_objections, publishing_objections
+from coimport.gate.policy import isolation_objections, policy_objections, publishing_objections
 from coimport.gate.waivers import apply_waivers, unused_waivers, without_waiver
 from coimport.model.config import Config
-from coimport.model.findings import Finding, Gap, Verdict, ranked, verdict_of
+from coimport.model.findings import Finding, Gap, Severity, Verdict, ranked, verdict_of
 from coimport.model.plans import Cell, Plan
 from coimport.model.results import Evidence, Source
 from coimport.model.targets import Depth
 from coimport.plan.absences import judge_absences
-from coimport.plan.files import plan_digest
+from coimport.plan.files import plan_digest, run_command
+from coimport.support.words import some
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Release:
     stale: tuple[str, ...] = ()  # how the plan differs from the config
     edited: tuple[str, ...] = ()  # uncommitted files
     publishable: bool = False
+    sets_depth: bool = False  # the config gives the policy's depth, and does not leave it at its default
+    folder: Path = Path("coimport-out")
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,7 @@ def judge(folder: Folder, release: Release) -> Decision:
     objections = (
         *map(_stale, release.stale),
         *_unplaced_evidence(folder, release, lacking),
+        *unreadable_files(release.plan, [cell.cell for cell in cells]),
         *stray_objections(folder.files, stored, lacking),
         *publishing_objections(folder, release.publishable, waivers),
         *(() if lacking else unused_waivers(findings, waivers)),
@@ -67,8 +73,9 @@ def _unplaced_evidence(folder: Folder, release: Release, lacking: Sequence[Cell]
             message = f"{path} is for {found.cell}, which is not in the plan."
             yield wrong("foreign-evidence", message, "run into an empty folder")
     if missing := [cell.id for cell in lacking if f"evidence/{cell.id}.json" not in folder.unreadable]:
-        hint = "Run them with `coimport run --plan` and this plan.json, and copy their folders into this one."
-        yield Gap(f"the run is partial: evidence is missing for {', '.join(missing)}", hint)
+        command = run_command(release.plan, release.folder, missing[0])
+        hint = f"Run each on a machine that can, and copy its results here. For the first: {command}"
+        yield Gap(f"no results for {some(missing)}", hint)
 
 
 def _judge_cell(cell: Cell, folder: Folder, release: Release) -> Evidence:
@@ -90,13 +97,27 @@ def _objections(evidence: Evidence, cell: Cell, folder: Folder, release: Release
     yield from consistency_objections(evidence, cell)
     # The gate reads the wheels itself, and only the config's waivers count, whatever the evidence says.
     own = (without_waiver(finding) for finding in evidence.findings if finding.rule != "unpublishable-wheel")
-    yield from apply_waivers(own, config.waivers)
+    strict = {"default-id"} if config.policy.require_isolation else set()
+    own = (replace(each, severity=Severity.ERROR) if each.rule in strict else each for each in own)
+    yield from (findings := apply_waivers(own, config.waivers))
+    yield from isolation_objections(evidence, config.isolation)
     yield from evidence.incomplete
     if verdict_of(evidence.findings, evidence.incomplete) is not Verdict.PASS:
+        if verdict_of(findings, evidence.incomplete) is Verdict.PASS:
+            yield Gap("the cell failed before its waiver was added, so its wheel was held back", "Run the cell again.")
         return
     yield from judge_absences(cell)[1]
-    if evidence.depth is not Depth.SCANNED:
+    if not evidence.predates_ledger or cell.discovered or cell.variant_of:
+        yield from ledger_objections(evidence, config)
+    if evidence.depth is not Depth.SCANNED and not cell.variant_of:
         yield from control_objections(evidence.controls, cell, config.controls)
-    yield from file_objections(evidence, cell, folder.files, len(config.subjects))
+    yield from file_objections(evidence, cell, {**_held_back(folder), **folder.files}, len(config.subjects))
+    yield from planned_file_objections(evidence, cell, release.plan)
     if cell.build.is_release:
-        yield from policy_objections(evidence, config.policy)
+        yield from policy_objections(evidence, cell, config.policy, sets_depth=release.sets_depth)
+
+
+def _held_back(folder: Folder) -> dict[str, str]:
+    """A wheel that another cell keeps out of wheels/ is not lost. That cell blocks the release."""
+    blocking = (found for found in folder.evidence.values() if found.verdict is not Verdict.PASS)
+    return {f"{WHEELS}/{wheel.file}": wheel.sha256 for found in blocking for wheel in found.wheels}

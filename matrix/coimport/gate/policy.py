@@ -4,27 +4,42 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from coimport.gate.folder import ARTIFACTS, WHEELS, Folder
-from coimport.gate.objections import Objection
+from coimport.gate.objections import Objection, wrong
 from coimport.gate.waivers import apply_waivers
-from coimport.model.config import Policy, Waiver
+from coimport.model.config import Isolation, Policy, Scope, Waiver
 from coimport.model.findings import Gap, Severity
+from coimport.model.plans import Cell
 from coimport.model.results import Evidence
 from coimport.model.targets import Depth
+from coimport.plan.runners import has_runner
 
-_HOW = {Depth.SCANNED: "was built and scanned only", Depth.WINE: "ran only under Wine"}
+_HOW = {Depth.SCANNED: "was only scanned", Depth.WINE: "ran only under Wine"}
 
 
-def policy_objections(evidence: Evidence, policy: Policy) -> Iterator[Objection]:
-    """For a cell whose wheels go to wheels/."""
-    if evidence.depth in _HOW and list(Depth).index(evidence.depth) < list(Depth).index(policy.depth):
-        yield Gap(
-            f"the wheel {_HOW[evidence.depth]}, and the policy asks for depth {policy.depth}",
-            f'Run the cell on its own platform, or set depth = "{evidence.depth}" in [tool.coimport.policy].',
-        )
+def isolation_objections(evidence: Evidence, isolation: Isolation) -> Iterator[Objection]:
+    if evidence.no_isolate and isolation.scope is not Scope.NONE:
+        message = "The wheel was built with --no-isolate, and the config asks for isolation."
+        yield wrong("not-isolated", message, 'run again without --no-isolate, or set isolation.scope = "none"')
+
+
+def policy_objections(evidence: Evidence, cell: Cell, policy: Policy, *, sets_depth: bool) -> Iterator[Objection]:
+    """For a cell whose wheels go to wheels/. A scan is enough where no runner could do more, unless `sets_depth`."""
+    cannot_run = cell.discovered and not has_runner(cell.target)
+    least = Depth.SCANNED if cannot_run and not sets_depth else policy.depth
+    if list(Depth).index(evidence.depth) < list(Depth).index(least):
+        if cannot_run:
+            hint = "No runner can run this wheel. Leave it out of the release, or remove `depth` from the policy."
+        elif evidence.depth in _HOW:
+            hint = f'Run the cell on its own platform, or set depth = "{evidence.depth}" in [tool.coimport.policy].'
+        else:
+            hint = "Run the cell again."
+        yield Gap(f"the wheel {_HOW.get(evidence.depth, 'was not tested')}, and the policy needs depth {least}", hint)
+    if cannot_run and evidence.depth is Depth.SCANNED:
+        return
     for wheel in evidence.wheels:
         if policy.require_exercises and not wheel.exercised:
             message = f"{wheel.distribution} was tested by imports only, and the policy requires exercises"
-            yield Gap(message, "Add one to [tool.coimport.exercises].")
+            yield Gap(message, "Add an exercise to [tool.coimport.exercises].")
 
 
 def publishing_objections(folder: Folder, publishable: bool, waivers: Sequence[Waiver]) -> Iterator[Objection]:

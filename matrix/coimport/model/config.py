@@ -23,6 +23,7 @@ class About:
     filled: bool = False  # a list may not be empty
     choices: tuple[str, ...] = ()  # narrows a string or an enum
     default: str = ""  # in words, where the value alone would mislead
+    or_one: bool = False  # a single value may stand for a list of one
 
 
 class Scope(StrEnum):
@@ -81,6 +82,15 @@ class Policy:
         Depth, About("The least depth for a wheel in `wheels/`.", choices=(Depth.NATIVE, Depth.WINE, Depth.SCANNED))
     ] = Depth.NATIVE
     require_exercises: Annotated[bool, About("Block a wheel in `wheels/` that was tested by imports only.")] = False
+    require_isolation: Annotated[bool, About("Block a wheel built elsewhere that has pybind11's default id.")] = field(
+        default=False, metadata=ADDED
+    )
+
+
+class PeerVersions(StrEnum):
+    NEWEST = "newest"
+    ENDS = "ends"
+    MINORS = "minors"
 
 
 _ENDINGS = tuple(ending for ending in Ending if ending is not Ending.ABRUPT)
@@ -89,9 +99,20 @@ _ENDINGS = tuple(ending for ending in Ending if ending is not Ending.ABRUPT)
 @dataclass(frozen=True)
 class Config:
     subjects: Annotated[tuple[str, ...], About("The folders of the projects to build.", filled=True)] = (".",)
+    builds: Annotated[
+        str | None,
+        About(
+            "Plan the builds that the project's cibuildwheel settings select, in place of `pythons`.",
+            choices=("cibuildwheel",),
+        ),
+    ] = field(default=None, metadata=ADDED)
     pythons: Annotated[
         tuple[str, ...],
-        About("CPython versions, from 3.8.", filled=True, default="3.11 to 3.14, where `requires-python` admits them"),
+        About(
+            "CPython versions from 3.8, or free-threaded ones such as `3.13t`.",
+            filled=True,
+            default="3.11 to 3.14, where `requires-python` admits them",
+        ),
     ] = ()
     abi3: Annotated[
         str | None,
@@ -114,6 +135,10 @@ class Config:
     peers: Annotated[
         tuple[str, ...], About("Requirements or wheel files that the subjects must live with.", filled=True)
     ] = ("onnxruntime", "tensorrt-lean")
+    peer_versions: Annotated[
+        PeerVersions | None,
+        About("Which releases in each peer's range to test: also the oldest, or each minor one.", default="`newest`"),
+    ] = field(default=None, metadata=ADDED)
     profiles: Annotated[tuple[str, ...], About("Your own peer profiles.")] = ()
     absent: Annotated[
         Mapping[str, tuple[str, ...]],
@@ -153,4 +178,4 @@ class Project:
     root: Path
     file: Path | None
     config: Config
-    given: frozenset[str] = frozenset()  # the top-level keys that the file sets
+    given: frozenset[str] = frozenset()  # the keys that the file sets, like "peers" and "policy.depth"

@@ -1,7 +1,8 @@
 """The locked plan: which cells a release needs, and beside which peer versions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from coimport.model.codec import ADDED
 from coimport.model.targets import Build, Target
 
 
@@ -28,6 +29,11 @@ class Cell:
     build: Build
     python: str  # like "3.12" or "3.13t"; differs from the build's for an abi3 wheel
     peers: tuple[Peer, ...] = ()
+    # It comes from a folder of wheels or from cibuildwheel's selection, where nobody chose it to suit the peers.
+    discovered: bool = field(default=False, metadata=ADDED)
+    wheels: tuple[str, ...] = field(default=(), metadata=ADDED)  # the files to test, if they were built elsewhere
+    variant_of: str = field(default="", metadata=ADDED)  # the cell that this repeats, beside another version of a peer
+    varied_pin: str = field(default="", metadata=ADDED)  # that version, like "onnxruntime==1.17.0"
 
     @property
     def target(self) -> Target:
@@ -37,7 +43,28 @@ class Cell:
 
 
 @dataclass(frozen=True)
+class ReleaseFile:
+    """A file in the folder that `--wheels` names."""
+
+    name: str
+    sha256: str = ""  # empty for what is neither a wheel nor an sdist
+    distribution: str = ""
+    requires_python: str = ""
+    dependencies: tuple[str, ...] = ()
+    fault: str = ""  # why it cannot be read
+
+    @property
+    def is_wheel(self) -> bool:
+        return self.name.endswith(".whl")
+
+    @property
+    def is_sdist(self) -> bool:
+        return self.name.endswith((".tar.gz", ".zip"))
+
+
+@dataclass(frozen=True)
 class Plan:
     schema: int
     config_digest: str
     cells: tuple[Cell, ...]
+    files: tuple[ReleaseFile, ...] = field(default=(), metadata=ADDED)  # empty if coimport builds the wheels

@@ -114,6 +114,11 @@ class Evidence:
     ledger: tuple[LedgerEntry, ...] | None = None  # None in evidence from 0.1
     ran_on: System | None = None
     test_command: str = ""  # if it passed beside the peers
+    no_isolate: bool | None = None  # whether the run had --no-isolate; None in evidence from 0.1
+
+    @property
+    def predates_ledger(self) -> bool:
+        return self.ledger is None and self.ran_on is None and self.no_isolate is None
 
 
 @dataclass(frozen=True)

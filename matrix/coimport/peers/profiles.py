@@ -51,6 +51,11 @@ class Profiles:
             _shipped(profile, recipe.wheels) or _names(profile),
         )
 
+    def wheels_behind(self, name: str) -> list[str]:
+        """The distributions whose releases are the peer's."""
+        profile = next((each for each in self.profiles if each.name == name), None)
+        return [recipe.wheels[0] for recipe in profile.recipes] if profile and profile.recipes else [name]
+
     def modules_of(self, distribution: str) -> tuple[str, ...]:
         name = canonicalize_name(distribution)
         for profile in self.profiles:

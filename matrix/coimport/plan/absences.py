@@ -1,36 +1,30 @@
 """What it means that a peer has no wheel for a cell."""
 
-from collections.abc import Sequence
-
-from coimport.errors import UsageError
 from coimport.model.findings import Culprit, Finding, Gap, Severity
 from coimport.model.plans import Cell
+from coimport.plan.runners import has_runner
 
 
 def judge_absences(cell: Cell) -> tuple[list[Finding], list[Gap]]:
+    """Where nobody chose the cell, a wheel with no peer runs alone. On a platform with no runner, that is the norm."""
+    if cell.discovered and not has_runner(cell.target):
+        return [], []
     undeclared = [peer for peer in cell.peers if peer.absent and not peer.declared]
     findings = [
         Finding(
             "peer-absent",
             Severity.WARNING,
-            f"{peer.name} is not applicable to {cell.id}: {peer.absent}.",
+            f"{cell.id} runs without {peer.name}, which has no wheel for it.",
             (Culprit(peer.name, peer.name),),
+            mechanism=f"{peer.absent[:1].upper()}{peer.absent[1:]}." if peer.absent else "",
             maintainers=f'if that is expected, add `"{peer.name}" = ["{cell.id}"]` to [tool.coimport.absent]',
-            reproduce="coimport plan --lock coimport-plan.json",
+            reproduce="coimport plan --lock coimport-plan.json" + (" --wheels DIR" if cell.wheels else ""),
         )
         for peer in undeclared
     ]
-    if undeclared and all(peer.absent for peer in cell.peers):
+    if (varied := cell.varied_pin.partition("==")[0]) and any(peer.name == varied for peer in undeclared):
+        return findings, []  # the cell that it repeats has the peer, or says that it has none
+    if undeclared and all(peer.absent for peer in cell.peers) and not cell.discovered:
         message = f"no peer is left to test beside: there is no wheel of {', '.join(p.name for p in undeclared)}"
         return findings, [Gap(message, "Add a peer, drop the cell, or declare the absence in `absent`.", cell=cell.id)]
     return findings, []
-
-
-def require_each_peer_somewhere(cells: Sequence[Cell]) -> None:
-    present = {peer.name for cell in cells for peer in cell.peers if not peer.absent}
-    nowhere = {peer.name: peer for cell in reversed(cells) for peer in cell.peers if peer.name not in present}
-    if nowhere:
-        raise UsageError(
-            "\n".join(f"the peer {name} applies to no cell: {peer.absent}" for name, peer in nowhere.items()),
-            "Check its name and version in `peers`, or remove it.",
-        )

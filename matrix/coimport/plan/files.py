@@ -11,6 +11,7 @@ from coimport.model.plans import Plan
 from coimport.model.results import SCHEMA
 from coimport.plan.staleness import stale_reasons
 from coimport.support.files import digest_of, read_text
+from coimport.support.shell import shell_line
 
 T = TypeVar("T")
 
@@ -20,7 +21,7 @@ def plan_digest(plan: Plan) -> str:
 
 
 def read_plan(path: Path, project: Project) -> Plan:
-    hint = f"Lock it again with `coimport plan --lock {path}`."
+    hint = f"Lock it again with `coimport plan --lock {path}`, and the same --wheels if it had that."
     try:
         plan = read_saved(Plan, path)
     except UnreadableError as error:
@@ -28,6 +29,12 @@ def read_plan(path: Path, project: Project) -> Plan:
     if reasons := stale_reasons(plan, project):
         raise UsageError(f"the plan {path} does not fit this project: {'; '.join(reasons)}", hint)
     return plan
+
+
+def run_command(plan: Plan, out: Path, cell: str) -> str:
+    """The command that makes one cell's results in a run's folder."""
+    words = ["coimport", "run", "--plan", str(out / "plan.json"), *(["--wheels", "DIR"] if plan.files else [])]
+    return shell_line([*words, "--cell", cell, "--out", str(out)])
 
 
 def read_saved(kind: type[T], path: Path) -> T:

@@ -3,32 +3,28 @@
 from collections.abc import Sequence
 
 from coimport.model.plans import Cell
-from coimport.model.targets import Platform, Toolchain
+from coimport.model.targets import Build, Toolchain
 from coimport.plan.cells import by_build
-
-_RUNNERS = {
-    (Platform.LINUX, "x86_64"): "ubuntu-latest",
-    (Platform.LINUX, "aarch64"): "ubuntu-24.04-arm",
-    (Platform.WINDOWS, "x86_64"): "windows-latest",
-    (Platform.WINDOWS, "arm64"): "windows-11-arm",
-    (Platform.MACOS, "x86_64"): "macos-15-intel",
-    (Platform.MACOS, "arm64"): "macos-latest",
-}
+from coimport.plan.runners import ANY_RUNNER, has_runner, runner_for
 
 
 def job_matrix(cells: Sequence[Cell]) -> dict[str, list[dict[str, str]]]:
+    return {"include": [_job(build, its_cells) for build, its_cells in by_build(cells).items()]}
+
+
+def _job(build: Build, cells: Sequence[Cell]) -> dict[str, str]:
+    pythons = [cell.python for cell in cells if has_runner(cell.target) or not cell.discovered]
+    only_scans = bool(cells[0].wheels) and not pythons
+    runner = ANY_RUNNER if only_scans else runner_for(build.target)
     return {
-        "include": [
-            {
-                "build": build.id,
-                "os": _RUNNERS[build.target.platform, build.target.arch],
-                "platform": build.target.platform,
-                "arch": build.target.arch,
-                "toolchain": build.toolchain,
-                # cibuildwheel is not used with Clang on Linux, which its images lack, or with zig.
-                "builder": "cibuildwheel" if build.is_release or build.toolchain is Toolchain.MINGW else "host",
-                "pythons": "\n".join(cell.python for cell in its_cells),  # as setup-python takes several
-            }
-            for build, its_cells in by_build(cells).items()
-        ]
+        "build": build.id,
+        "os": runner or ANY_RUNNER,
+        "platform": build.target.platform,
+        "arch": build.target.arch,
+        "toolchain": build.toolchain,
+        # cibuildwheel is not used with Clang on Linux, which its images lack, or with zig.
+        "builder": "cibuildwheel" if build.is_release or build.toolchain is Toolchain.MINGW else "host",
+        "pythons": "\n".join(dict.fromkeys(pythons)),  # as setup-python takes several
+        "python-arch": "x86" if build.target.arch == "x86" and pythons else "",
+        "emulator": "" if runner else "qemu",
     }

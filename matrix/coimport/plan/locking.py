@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from coimport.config.peers import is_wheel_path
+from coimport.config.peers import is_wheel_path, peer_name
 from coimport.errors import NoWheelError, UsageError
 from coimport.install.resolve import name_of, resolve
 from coimport.model.plans import Peer
-from coimport.model.targets import Target
+from coimport.model.targets import DEFAULT_ARCH, OLDEST_MINOR, Platform, Target
+from coimport.peers.profiles import Profiles
 from coimport.plan.pins import installable
+from coimport.plan.wanted import peers_on
 from coimport.support.files import file_sha256
 
 
@@ -26,6 +28,20 @@ def lock_peers(peers: Sequence[Peer], target: Target, root: Path, dependencies: 
         pins = _resolve_together(present, target, root, dependencies) if present else ()
     locked = {peer.name: peer for peer in (*apart, *_with_pins(present, pins, root))}
     return tuple(locked.get(peer.name, peer) for peer in peers)
+
+
+def has_a_wheel_somewhere(name: str, entries: Sequence[str], profiles: Profiles) -> bool:
+    """For one of the usual platforms and Pythons. `entries` are the config's `peers`."""
+    entries = [entry for entry in entries if peer_name(entry) == name]
+    if any(map(is_wheel_path, entries)):
+        return True
+    minors = sorted(range(OLDEST_MINOR, 15), key=lambda minor: abs(minor - 11))
+    for target in (Target(each, DEFAULT_ARCH[each], f"3.{minor}") for minor in minors for each in Platform):
+        (peer,) = peers_on(target, entries, profiles)
+        with contextlib.suppress(NoWheelError):
+            if not peer.absent and resolve(peer.install, target, with_dependencies=False):
+                return True
+    return False
 
 
 def _unless_installable(peer: Peer, target: Target, root: Path) -> Peer | None:

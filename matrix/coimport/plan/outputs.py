@@ -3,14 +3,15 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 _TOOL_FOLDERS = {".git", ".hg", ".svn", ".nox", ".tox", ".venv", ".whl", ".hypothesis", ".idea", "__pycache__"}
 _TOOL_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt", "meson-private", "conda-meta", "in-use.lock")
 _TOP_FOLDER = re.compile(r"dist|wheelhouse|_skbuild|build/(lib|temp|bdist)\b[^/]*")
 _BY_PRODUCT = re.compile(r".*\.(whl|pyc|log|swp)|\.[0-9a-f]{32}\.part|\.DS_Store|\.coverage|nohup\.out|\.git")
-_RUN_FOLDERS = {"evidence", "wheels", "test-wheels", "artifacts"}
+WRITTEN_LIST = ".coimport-written"
+_RUN_FOLDERS = {"evidence", "wheels", "test-wheels", "artifacts", "build-logs"}
 _REPORT_SUFFIXES = {".json", ".html", ".xml", ".md"}
 _REPORT_MARK = re.compile(rb'<title>coimport \w+: |<testsuites name="coimport"|\A## coimport \w+: ')
 _LARGEST_RESULT = 256 * 2**20
@@ -19,16 +20,19 @@ _LARGEST_RESULT = 256 * 2**20
 class Outputs:
     """Recognises results by their content, since the gate is not told where a run put them."""
 
-    def __init__(self, root: Path, named: Sequence[Path] = ()) -> None:
+    def __init__(self, root: Path, named: Sequence[Path] = (), release: Collection[str] = ()) -> None:
+        """`release` names files that were built elsewhere, wherever they lie."""
         self._root = root
+        self._release = {WRITTEN_LIST, *release}
         self._named = {path.resolve() for path in named}
         self._holding: dict[Path, bool] = {}
         self._skipped: dict[Path, bool] = {root: False}
 
     def has_file(self, path: Path) -> bool:
-        if self.has_folder(path.parent) or _BY_PRODUCT.fullmatch(path.name):
+        if self.has_folder(path.parent) or _BY_PRODUCT.fullmatch(path.name) or path.name in self._release:
             return True
-        is_report = path.suffix in _REPORT_SUFFIXES and path.parent != self._root and self._holds_a_run(path.parent)
+        is_report = path.suffix in _REPORT_SUFFIXES or path.name == ".gitignore"
+        is_report = is_report and path.parent != self._root and self._holds_a_run(path.parent)
         return is_report or self.is_rewritten_by_runs(path)
 
     def is_rewritten_by_runs(self, path: Path) -> bool:
@@ -37,7 +41,7 @@ class Outputs:
             return True
         folders = (each for each in path.parents if each.parent.is_relative_to(self._root))
         in_a_run = any(each.name in _RUN_FOLDERS and self._holds_a_run(each.parent) for each in folders)
-        return in_a_run or _is_result(path)
+        return in_a_run or is_result(path)
 
     def has_folder(self, path: Path) -> bool:
         if path not in self._skipped:
@@ -56,11 +60,11 @@ class Outputs:
             signs = [folder / "plan.json", *folder.glob("evidence/*.json")]
             # A lock that someone calls plan.json does not make the folder around it a run's.
             is_lone_lock = not any(os.path.isdir(folder / name) for name in _RUN_FOLDERS)
-            self._holding[folder] = folder in self._named or (not is_lone_lock and any(map(_is_result, signs)))
+            self._holding[folder] = folder in self._named or (not is_lone_lock and any(map(is_result, signs)))
         return self._holding[folder]
 
 
-def _is_result(path: Path) -> bool:
+def is_result(path: Path) -> bool:
     """A plan, a job matrix, evidence, a `--json` result or a report, under any name."""
     try:
         if not path.is_file() or path.stat().st_size > _LARGEST_RESULT:

@@ -2,9 +2,11 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from coimport.model.config import Project
+from coimport.model.plans import Plan
 from coimport.model.results import Source
 from coimport.plan.checkout import Checkout, read_checkout
 from coimport.plan.outputs import Outputs
@@ -13,10 +15,21 @@ from coimport.support.files import digest_of, file_sha256
 _LARGEST_TEXT = 16 * 2**20
 
 
-def identify_source(root: Path, ignore: Sequence[Path] = ()) -> Source:
+def source_of(project: Project, plan: Plan, out: Path) -> Source:
+    """Wheels from elsewhere are bound by their hashes. Of the project, only what tests them counts."""
+    config = project.config
+    if not plan.files or config.test_command or config.controls:
+        return identify_source(project.root, [out], [file.name for file in plan.files if file.is_sdist])
+    used = {
+        path: _content(project.root / path) for path in (*config.exercises.values(), *config.profiles, *config.models)
+    }
+    return Source(None, False, digest_of(project.file is not None, used))
+
+
+def identify_source(root: Path, ignore: Sequence[Path] = (), release: Collection[str] = ()) -> Source:
     """Equal on every machine that has the same files. `ignore` names a run's folder or result files."""
     root = root.resolve()
-    outputs = Outputs(root, ignore)
+    outputs = Outputs(root, ignore, release)
     checkout = read_checkout(root)
     if checkout is None:
         return Source(None, False, _digest(root, {path: _content(path) for path in _walk(root, outputs)}))

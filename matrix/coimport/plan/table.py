@@ -1,24 +1,40 @@
 """A plan as text for a person."""
 
-from coimport.model.plans import Peer, Plan
+from coimport.model.plans import Cell, Peer, Plan
 from coimport.plan.absences import judge_absences
+from coimport.plan.runners import has_runner
 
 
 def plan_table(plan: Plan) -> str:
-    rows = [("cell", "goes to", "peers")]
-    rows += [
-        (cell.id, "wheels/" if cell.build.is_release else "test-wheels/", ", ".join(map(_describe, cell.peers)))
-        for cell in plan.cells
-    ]
+    rows = [("cell", "wheels" if plan.files else "goes to", "peers")]
+    rows += [(cell.id, _wheels(cell), _peers(cell)) for cell in plan.cells]
     widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
     lines = [f"{cell:{widths[0]}}  {folder:{widths[1]}}  {peers}" for cell, folder, peers in rows]
-    notes = [f"{peer.name}: {peer.absent}" for cell in plan.cells for peer in cell.peers if peer.declared]
+    notes = [f"{p.name}: {p.absent}" for cell in plan.cells for p in cell.peers if p.declared and not _is_scanned(cell)]
+    for file in plan.files:
+        if file.fault:
+            notes.append(f"warning: {file.name} blocks the release: {file.fault}")
+        elif not file.is_wheel:
+            fate = "goes to artifacts/" if file.is_sdist else "is left out: it is not a wheel or an sdist"
+            notes.append(f"{file.name} {fate}")
     for cell in plan.cells:
         findings, gaps = judge_absences(cell)
         notes += [f"warning: {finding.message}" for finding in findings]
         notes += [f"warning: {cell.id} will be incomplete: {gap.message}" for gap in gaps]
     lines += ["", *dict.fromkeys(notes)] if notes else []
     return "\n".join("".join(char if char.isprintable() else " " for char in line) for line in lines)
+
+
+def _wheels(cell: Cell) -> str:
+    return ", ".join(cell.wheels) or ("wheels/" if cell.build.is_release else "test-wheels/")
+
+
+def _is_scanned(cell: Cell) -> bool:
+    return cell.discovered and not has_runner(cell.target)
+
+
+def _peers(cell: Cell) -> str:
+    return "scanned only: no runner can run it" if _is_scanned(cell) else ", ".join(map(_describe, cell.peers))
 
 
 def _describe(peer: Peer) -> str:

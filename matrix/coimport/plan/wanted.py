@@ -1,29 +1,60 @@
 """The peers that the config and the profiles want in each cell, before any version is chosen."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import PureWindowsPath
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
-from coimport.config.peers import is_wheel_path, peer_name
+from coimport.config.peers import exact_version, is_wheel_path, peer_name
 from coimport.install.tags import wheel_fits
 from coimport.model.config import Config, Project
-from coimport.model.plans import Cell, Peer
+from coimport.model.plans import Cell, Peer, ReleaseFile
 from coimport.model.targets import Platform, Target
 from coimport.peers.profiles import Profiles, load_profiles
 from coimport.plan.cells import matches, plan_cells
+from coimport.plan.wheel_cells import wheel_cells
+
+# Those for which uv can choose wheels from another machine.
+_RESOLVABLE_ARCHS = ("x86_64", "aarch64", "arm64", "x86")
 
 
-def wanted_cells(project: Project) -> tuple[Cell, ...]:
+def wanted_cells(project: Project, files: Sequence[ReleaseFile] = ()) -> tuple[Cell, ...]:
     """Needs no network. A peer's `install` holds requirements here, and its `absent` only what is known beforehand."""
-    profiles = load_profiles([project.root / path for path in project.config.profiles])
-    cells = plan_cells(project)
-    peers = {target: _peers_on(target, project.config, profiles) for target in {cell.target for cell in cells}}
-    return tuple(
-        replace(cell, peers=tuple(with_declaration(peer, cell, project.config) for peer in peers[cell.target]))
-        for cell in cells
+    config, profiles = project.config, profiles_of(project)
+    entries, older_pins = _split_pins(config.peers)
+    cells = []
+    for bare in wheel_cells(files) if files else plan_cells(project):
+        peers = peers_on(bare.target, entries, profiles)
+        cells.append(cell := replace(bare, peers=tuple(with_declaration(peer, bare, config) for peer in peers)))
+        variants = (variant(cell, entry, version, profiles) for entry, version in older_pins)
+        cells += [each for each in variants if each.peers != cell.peers]
+    return tuple(cells)
+
+
+def profiles_of(project: Project) -> Profiles:
+    return load_profiles([project.root / path for path in project.config.profiles])
+
+
+def variant(cell: Cell, entry: str, version: Version, profiles: Profiles) -> Cell:
+    """The cell again, beside one version of the peer that `entry` names."""
+    name, extras = peer_name(entry), ",".join(sorted(Requirement(entry).extras))
+    (varied,) = peers_on(cell.target, [f"{name}[{extras}]=={version}"], profiles)
+    peers = tuple(varied if peer.name == name and not varied.absent else peer for peer in cell.peers)
+    return replace(
+        cell, id=f"{cell.id}-{name}-{version}", peers=peers, variant_of=cell.id, varied_pin=f"{name}=={version}"
     )
+
+
+def ranges_on(target: Target, entries: Sequence[str]) -> list[str]:
+    """The entries of `peers` that leave the version open there."""
+    applying: dict[str, str] = {}
+    for entry in entries:
+        if wheel_fits(entry, target) if is_wheel_path(entry) else applies_on(Requirement(entry), target):
+            applying.setdefault(peer_name(entry), entry)
+    return [e for e in applying.values() if not (is_wheel_path(e) or Requirement(e).url or exact_version(e))]
 
 
 def with_declaration(peer: Peer, cell: Cell, config: Config) -> Peer:
@@ -55,10 +86,21 @@ def applies_on(requirement: Requirement, target: Target) -> bool:
     return requirement.marker is None or requirement.marker.evaluate(environment)
 
 
-def _peers_on(target: Target, config: Config, profiles: Profiles) -> list[Peer]:
+def _split_pins(entries: Sequence[str]) -> tuple[list[str], list[tuple[str, Version]]]:
+    """Of several unmarked pins of one peer, the newest is in every cell, and each of the others makes more cells."""
+    pins = [(entry, version) for entry in entries if (version := exact_version(entry)) and ";" not in entry]
+    older = [
+        (entry, version)
+        for entry, version in pins
+        if any(peer_name(other) == peer_name(entry) and later > version for other, later in pins)
+    ]
+    return [entry for entry in entries if entry not in dict(older)], older
+
+
+def peers_on(target: Target, entries: Sequence[str], profiles: Profiles) -> list[Peer]:
     """One peer for each name: of several wheels, or requirements with markers, the first that applies."""
     chosen: dict[str, Peer] = {}
-    for entry in config.peers:
+    for entry in entries:
         name = peer_name(entry)
         peer = replace(_peer_on(target, entry, profiles), name=name)
         if name not in chosen or (chosen[name].absent and not peer.absent):
@@ -68,6 +110,8 @@ def _peers_on(target: Target, config: Config, profiles: Profiles) -> list[Peer]:
 
 def _peer_on(target: Target, entry: str, profiles: Profiles) -> Peer:
     name = peer_name(entry)
+    if not target.is_supported or target.arch not in _RESOLVABLE_ARCHS:
+        return Peer(name, absent="coimport cannot install packages for this kind of wheel", declared=True)
     if is_wheel_path(entry):
         if not wheel_fits(entry, target):
             return Peer(name, absent=f"{PureWindowsPath(entry).name} does not fit {target}")

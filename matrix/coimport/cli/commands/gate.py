@@ -18,5 +18,5 @@ def run(arguments: argparse.Namespace) -> int:
     from coimport.commands.gate import run_gate
     from coimport.config.load import load_project
 
-    project = load_project(arguments.config)
+    project = load_project(arguments.config, required=False, upward=True)
     return report_result(run_gate(arguments.directory, project, publishable=arguments.publishable), arguments)

@@ -24,12 +24,12 @@ def run(arguments: argparse.Namespace) -> int:
     for edit in edits:
         apply(edit)
         print(f"{os.path.relpath(edit.path, root)}: {edit.summary}")
+    for edit in (edit for edit in edits if edit.next_step):
+        print(f"\n{edit.next_step}")
     if all(edit.content is None for edit in edits):
         print("\nNothing was changed.")
         return 0
     if requirement and "file://" in requirement:
         print("\nwarning: GitHub's runners cannot reach a file:// URL. Set COIMPORT_REQUIREMENT in the workflow.")
-    print(
-        "\nNext: `coimport plan` lists the cells. nox and tox run them, if installed in one environment with coimport."
-    )
+    print("\nNext: `coimport plan` lists what will be built and tested, and `coimport run` does it.")
     return 0

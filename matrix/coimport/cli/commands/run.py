@@ -5,15 +5,18 @@ from coimport.cli import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--wheels", type=Path, metavar="DIR", help="test the wheels in DIR, and build nothing")
     parser.add_argument(
         "--cell", dest="cells", action="append", default=[], metavar="GLOB",
-        help="cells that must run (default: those that this machine can, on one Python per platform)",
+        help="cells that must run (default: those that can run here; if it builds, one Python per platform)",
     )  # fmt: skip
-    parser.add_argument("--all", action="store_true", help="take every Python")
+    parser.add_argument("--all", action="store_true", help="build and test every Python")
     parser.add_argument("--plan", type=Path, metavar="FILE", help="follow a plan from `coimport plan --lock`")
     parser.add_argument("--builder", choices=options.BUILDERS, help="default: the config's, or host")
     parser.add_argument("--out", type=Path, metavar="DIR", help=f"default: {options.DEFAULT_OUT}")
-    parser.add_argument("--no-isolate", action="store_true", help="build the subjects with their default ids")
+    parser.add_argument(
+        "--no-isolate", action="store_true", help="build the subjects without isolation; `gate` blocks the result"
+    )
     parser.add_argument(
         "--artifact", dest="artifacts", action="append", default=[], type=Path, metavar="FILE",
         help="another file of the release, such as the sdist, to bind to the evidence",
@@ -35,7 +38,8 @@ def run(arguments: argparse.Namespace) -> int:
         builder=arguments.builder,
         isolate=not arguments.no_isolate,
         artifacts=tuple(arguments.artifacts),
+        wheels=arguments.wheels,
     )
     with showing_progress():
-        result = run_matrix(load_project(arguments.config), chosen)
+        result = run_matrix(load_project(arguments.config, required=not arguments.wheels, upward=True), chosen)
     return report_result(result, arguments)

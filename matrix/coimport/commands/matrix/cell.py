@@ -8,16 +8,23 @@ from coimport.commands.matrix.controls import run_controls
 from coimport.commands.matrix.probing import Gathered, probe_cell, subject_hazards
 from coimport.commands.matrix.runnable import is_scanned_only
 from coimport.commands.matrix.setting import Setting
-from coimport.commands.matrix.variants import Wheels, subjects_of
+from coimport.commands.matrix.variants import Wheels, controls_of
+from coimport.commands.release_ledger import wheel_entries, why_scanned
 from coimport.commands.scan import binary_records
+from coimport.engine.system import describe_system
 from coimport.errors import IncompleteError, UsageError
 from coimport.gate.publishing import is_private, unpublishable
 from coimport.gate.waivers import apply_waivers
 from coimport.install.environments import provide_site
-from coimport.isolation.subjects import BuiltWheel, unmatched_isolation
+from coimport.install.interpreters import find_interpreter
+from coimport.install.requirements import name_of
+from coimport.isolation.subjects import unmatched_isolation
+from coimport.model.environments import Environment
 from coimport.model.findings import Culprit, Finding, Gap, Severity, ranked, verdict_of
+from coimport.model.ledger import LedgerEntry, State
 from coimport.model.plans import Cell
-from coimport.model.results import ControlRecord, Evidence, WheelRecord
+from coimport.model.results import ControlRecord, Evidence, System, WheelRecord
+from coimport.model.subjects import SubjectWheel
 from coimport.model.targets import Depth
 from coimport.plan.absences import judge_absences
 from coimport.plan.pins import installable
@@ -30,24 +37,25 @@ def run_cell(cell: Cell, wheels: Wheels, setting: Setting, blank: Evidence) -> E
     """`blank` is the cell's evidence with only its bindings filled in."""
     started, config = time.monotonic(), setting.project.config
     gathered = Gathered(*judge_absences(cell))
-    subjects: list[BuiltWheel] = []
+    subjects: list[SubjectWheel] = []
     controls: list[ControlRecord] = []
     try:
-        subjects = [wheels[variant] for variant in subjects_of(cell, setting.project)]
+        subjects = wheels.subjects(cell)
         _require_isolated_modules(subjects, cell, setting)
         gathered.depth = Depth.SCANNED
         if is_scanned_only(cell):
             _scan(subjects, cell, setting, gathered)
         else:
             probe_cell(subjects, cell, setting, gathered)
-            controls, gaps = run_controls(cell, wheels, setting)
+            controls, gaps = run_controls(cell, wheels, setting) if controls_of(cell, setting.project) else ([], [])
             gathered.gaps += gaps
     except IncompleteError as error:
         gathered.gaps.append(Gap.of(error))
     for built in subjects:
-        gathered.findings += [*built.findings, *_advice(built, cell, setting, gathered)]
+        own = (replace(each, reproduce=each.reproduce or setting.rerun(cell)) for each in built.findings)
+        gathered.findings += [*own, *_advice(built, cell, setting, gathered)]
     findings = ranked(apply_waivers(gathered.findings, config.waivers))
-    return replace(
+    evidence = replace(
         blank,
         verdict=verdict_of(findings, gathered.gaps),
         depth=gathered.depth,
@@ -64,29 +72,48 @@ def run_cell(cell: Cell, wheels: Wheels, setting: Setting, blank: Evidence) -> E
         contracts=tuple(gathered.contracts),
         binaries=tuple(record for each in subjects for record in binary_records(each.inventory)),
         gpu=gathered.gpu,
-        ledger=tuple(gathered.ledger),
+        ran_on=_system(cell, gathered.depth),
         test_command=gathered.test_command,
         not_tried=tuple(dict.fromkeys(gathered.not_tried)),
         seconds=round(time.monotonic() - started, 1),
     )
+    ledger = [*wheel_entries(evidence, cell), *gathered.ledger]
+    if gathered.depth is Depth.SCANNED and not gathered.ledger:
+        reason = why_scanned(cell) if is_scanned_only(cell) else "the cell stopped before anything ran"
+        ledger += (LedgerEntry(b.distribution, b.file, State.SCANNED, reason, b.module) for b in evidence.binaries)
+    elif not gathered.ledger:
+        loaded = {file for record in evidence.scenarios for step in record.steps for file in step.loaded}
+        states = ((each, State.LOADED if each.file in loaded else State.LEFT_OUT) for each in evidence.binaries)
+        ledger += (LedgerEntry(each.distribution, each.file, state, module=each.module) for each, state in states)
+    return replace(evidence, ledger=tuple(ledger))
 
 
-def _scan(subjects: Sequence[BuiltWheel], cell: Cell, setting: Setting, gathered: Gathered) -> None:
-    site = provide_site(cell.target, installable(cell.peers, setting.project.root))
-    inventory = merged([*(each.inventory for each in subjects), read_environment([site], cell.target.platform)])
+def _system(cell: Cell, depth: Depth) -> System:
+    if depth in (Depth.NONE, Depth.SCANNED):
+        return describe_system(None)
+    interpreter = find_interpreter(cell.target.platform, cell.python, cell.target.arch, cell.target.libc)
+    home = interpreter.executable.parent
+    return describe_system(Environment(interpreter, home, interpreter.executable, (), home))
+
+
+def _scan(subjects: Sequence[SubjectWheel], cell: Cell, setting: Setting, gathered: Gathered) -> None:
+    own = {each.distribution for each in subjects}
+    pins = [pin for pin in installable(cell.peers, setting.project.root) if name_of(pin) not in own]
+    sites = [provide_site(cell.target, pins)] if pins else []
+    inventory = merged([*(each.inventory for each in subjects), read_environment(sites, cell.target.platform)])
     gathered.findings += subject_hazards(inventory, subjects, setting.rerun(cell))
     gathered.gaps += inventory.unreadable
-    gathered.not_tried.append(f"This machine cannot run {cell.target.platform}, so no scenario and no control ran.")
+    gathered.not_tried.append(f"The wheel was only scanned: {why_scanned(cell)}.")
 
 
-def _require_isolated_modules(subjects: Sequence[BuiltWheel], cell: Cell, setting: Setting) -> None:
+def _require_isolated_modules(subjects: Sequence[SubjectWheel], cell: Cell, setting: Setting) -> None:
     built = [module for each in subjects for module in each.modules]
-    if unknown := unmatched_isolation(setting.project.config.isolation, built):
+    if not cell.wheels and (unknown := unmatched_isolation(setting.project.config.isolation, built)):
         hint = f"The native modules are: {', '.join(built) or 'none'}."
         raise UsageError(f"`isolation` names {', '.join(unknown)}, which {cell.id} did not build", hint)
 
 
-def _advice(built: BuiltWheel, cell: Cell, setting: Setting, gathered: Gathered) -> list[Finding]:
+def _advice(built: SubjectWheel, cell: Cell, setting: Setting, gathered: Gathered) -> list[Finding]:
     found = []
     if gathered.depth in (Depth.NATIVE, Depth.WINE) and built.distribution not in gathered.exercised:
         module = next(iter(built.modules), built.distribution)

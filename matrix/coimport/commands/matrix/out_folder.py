@@ -1,69 +1,166 @@
-"""What `coimport run` leaves in its folder."""
+"""What `coimport run` leaves in its folder. It never changes a file that it did not write."""
 
 import contextlib
-from collections.abc import Collection, Iterator, Sequence
+import filecmp
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from coimport.errors import UnreadableError
+from coimport.errors import UnreadableError, UsageError
 from coimport.gate.contents import wheel_folder
 from coimport.gate.folder import ARTIFACTS, TEST_WHEELS, WHEELS
 from coimport.model.findings import Verdict
 from coimport.model.plans import Cell, Plan
 from coimport.model.results import Evidence, Result, Source
+from coimport.model.targets import Build
 from coimport.plan.files import plan_digest, read_saved
-from coimport.support.files import copy_file, write_json, write_text
+from coimport.plan.outputs import WRITTEN_LIST, is_result
+from coimport.support.files import copy_file, file_sha256, read_text, write_json, write_text
+
+LOGS = "build-logs"
+_FOUND = "found there: "  # in the list of written files, marks the user's own copy of one
+_OUR_JSON = re.compile(rb'\{\s*"schema": \d+,\s*"(cell|config_digest)"')
 
 
 class OutFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
+        listing = path / WRITTEN_LIST
+        self._written = set(read_text(listing).splitlines()) if listing.is_file() else set()
 
-    def begin(self, plan: Plan, source: Source, cells: Collection[Cell]) -> None:
+    def prepare(self, wheels: Path | None) -> None:
+        """Before any work is done. A new folder keeps itself out of git."""
+        if wheels and any(
+            wheels.resolve().is_relative_to((self.path / each).resolve()) for each in (WHEELS, ARTIFACTS)
+        ):
+            raise UsageError(
+                f"--wheels {wheels} is where the wheels that pass would go", "Choose another --out folder."
+            )
+        if wheels and wheels.resolve() == self.path.resolve():
+            raise UsageError("--wheels and --out name the same folder", "Choose another --out folder.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        is_own = not any(self.path.iterdir()) or (
+            self.path.name == "coimport-out" and _is_ours(self.path / "plan.json")
+        )
+        if is_own and not (self.path / ".gitignore").exists() and self.path.resolve() != Path.cwd().resolve():
+            write_text(self.path / ".gitignore", "# Made by coimport.\n*\n")
+        for name in ("plan.json", "report.html"):
+            self._require_ours(name)
+
+    def begin(self, plan: Plan, source: Source, cells: Collection[Cell], artifacts: Sequence[Path] = ()) -> None:
         """Keeps other cells' results from this plan and source, and removes what this run makes stale."""
         rerun, current = {cell.id for cell in cells}, (plan_digest(plan), source)
-        folders = {cell.id: wheel_folder(cell) for cell in plan.cells}
+        for name in rerun:
+            self._require_ours(f"evidence/{name}.json")
+        saved, planned = dict(self._saved()), {cell.id: cell for cell in plan.cells}
+        for evidence in filter(None, saved.values()):  # an earlier release, or another machine, left no list
+            self._written.update(self._files_of(evidence))
+        kept = [e for e in saved.values() if e and e.cell not in rerun and (e.plan_digest, e.source) == current]
+        needed = {f"{ARTIFACTS}/{name}" for evidence in kept for name in evidence.artifacts}
+        for evidence in (each for each in kept if each.cell in planned):
+            cell = planned[evidence.cell]
+            needed.update(name for name in self._written if name.startswith(f"{LOGS}/{cell.build.id}/"))
+            needed.update(f"{wheel_folder(cell)}/{wheel.file}" for wheel in evidence.wheels)
+        for file in artifacts:
+            self._require_ours(f"{ARTIFACTS}/{file.name}", file)
+        needed.update(f"{ARTIFACTS}/{file.name}" for file in artifacts)
         (self.path / "report.html").unlink(missing_ok=True)
-        for file, evidence in list(self._saved()):
-            if evidence and evidence.cell not in rerun and (evidence.plan_digest, evidence.source) == current:
-                continue
-            for name in self._files_of(evidence, folders.get(file.stem)):
-                name.unlink(missing_ok=True)
+        self._remove({name for name in self._written - needed if not name.startswith(_FOUND)})
+        for file in (file for file, evidence in saved.items() if evidence not in kept):
             file.unlink()
         write_json(self.path / "plan.json", plan)
-        for folder in ("evidence", "wheels"):
+        for folder in ("evidence", WHEELS):
             (self.path / folder).mkdir(exist_ok=True)
+        for file in artifacts:
+            self._copy(file, f"{ARTIFACTS}/{file.name}")
 
     def save(self, evidence: Evidence) -> None:
         write_json(self.path / "evidence" / f"{evidence.cell}.json", evidence)
 
-    def release(self, cells: Sequence[Cell], wheels: Sequence[Path]) -> None:
-        """`cells` are all those of one build. One of them that did not pass, in any run, holds its wheels back."""
-        ids = {cell.id for cell in cells}
-        verdicts = {evidence.verdict for _, evidence in self._saved() if evidence and evidence.cell in ids}
-        for wheel in wheels if verdicts == {Verdict.PASS} else ():
-            copy_file(wheel, self.path / wheel_folder(cells[0]) / wheel.name)
+    def save_logs(self, logs: Iterable[tuple[Build, str, str]]) -> None:
+        """A project that controls build again has all its logs in one file."""
+        texts: dict[str, list[str]] = {}
+        for build, project, log in logs:
+            texts.setdefault(f"{LOGS}/{build.id}/{project}.log", []).append(log)
+        for name, parts in texts.items():
+            self._claim(name)
+            write_text(self.path / name, "\n".join(parts))
 
-    def add_artifacts(self, files: Sequence[Path]) -> None:
-        for file in files:
-            copy_file(file, self.path / ARTIFACTS / file.name)
+    def release(self, plan: Plan, cell: Cell, wheels: Mapping[str, Path]) -> None:
+        """A wheel is held back by any cell of its own that did not pass, in any run. `wheels` are those that passed."""
+        planned, held = {each.id: each for each in plan.cells}, set[str]()
+        for _, evidence in self._saved():
+            if evidence and evidence.verdict is not Verdict.PASS and (failed := planned.get(evidence.cell)):
+                is_same_build = failed.build == cell.build and not failed.wheels
+                held.update(failed.wheels, [*wheels, *(each.file for each in evidence.wheels)] if is_same_build else ())
+        self._remove({f"{wheel_folder(cell)}/{name}" for name in held} & self._written)
+        for name in wheels.keys() - held:
+            self._copy(wheels[name], f"{wheel_folder(cell)}/{name}")
 
     def finish(self, result: Result) -> None:
         from coimport.report.html import render_html
 
         write_text(self.path / "report.html", render_html(result))
 
+    def _copy(self, file: Path, name: str) -> None:
+        if name in self._written or not self._holds(name, file):
+            self._claim(name)
+            copy_file(file, self.path / name)
+        else:
+            self._written.add(_FOUND + name)
+            self._save_list()
+
+    def _claim(self, name: str) -> None:
+        self._require_ours(name)
+        self._written.add(name)
+        self._save_list()
+
+    def _remove(self, names: Collection[str]) -> None:
+        """Found by listing, so that a name in a damaged file can never lead outside the folder."""
+        for pattern in (f"{WHEELS}/*", f"{TEST_WHEELS}/*/*", f"{ARTIFACTS}/*", f"{LOGS}/*/*") if names else ():
+            for file in list(self.path.glob(pattern)):
+                if file.relative_to(self.path).as_posix() in names:
+                    file.unlink()
+        self._written.difference_update(names)
+        self._save_list()
+
+    def _save_list(self) -> None:
+        write_text(self.path / WRITTEN_LIST, "".join(f"{name}\n" for name in sorted(self._written)))
+
+    def _require_ours(self, name: str, wanted: Path | None = None) -> None:
+        file = self.path / name
+        if file.exists() and not (name in self._written or _is_ours(file) or (wanted and self._holds(name, wanted))):
+            raise UsageError(
+                f"{file} exists, and coimport did not write it", "Move it, or choose another --out folder."
+            )
+
+    def _holds(self, name: str, file: Path) -> bool:
+        return (self.path / name).is_file() and filecmp.cmp(self.path / name, file, shallow=False)
+
     def _saved(self) -> Iterator[tuple[Path, Evidence | None]]:
-        for file in sorted(self.path.glob("evidence/cp3*.json")):
+        """None for a file of ours that is damaged."""
+        for file in sorted(self.path.glob("evidence/*.json")):
             evidence = None
             with contextlib.suppress(UnreadableError):
                 evidence = read_saved(Evidence, file)
-            yield file, evidence
+            if evidence or _is_damaged_json_of_ours(file):
+                yield file, evidence
 
-    def _files_of(self, evidence: Evidence | None, folder: str | None) -> list[Path]:
-        """Found by listing, so that a name in a damaged file can never lead outside the folder.
+    def _files_of(self, evidence: Evidence) -> Iterator[str]:
+        hashes = {wheel.file: wheel.sha256 for wheel in evidence.wheels if evidence.verdict is Verdict.PASS}
+        hashes |= evidence.artifacts
+        for file in (file for each in (WHEELS, f"{TEST_WHEELS}/*", ARTIFACTS) for file in self.path.glob(f"{each}/*")):
+            name = file.relative_to(self.path).as_posix()
+            is_unlisted = file.name in hashes and self._written.isdisjoint([name, _FOUND + name])
+            if is_unlisted and file.is_file() and file_sha256(file) == hashes[file.name]:
+                yield name
 
-        Another toolchain's wheel has the same name. Without `folder` the cell is of an older plan, and all is stale.
-        """
-        names = {wheel.file for wheel in evidence.wheels} if evidence else set()
-        patterns = [folder] if folder else [WHEELS, f"{TEST_WHEELS}/*"]
-        return [file for each in patterns for file in self.path.glob(f"{each}/*.whl") if file.name in names]
+
+def _is_ours(file: Path) -> bool:
+    return file.is_file() and (not file.stat().st_size or is_result(file) or _is_damaged_json_of_ours(file))
+
+
+def _is_damaged_json_of_ours(file: Path) -> bool:
+    with contextlib.suppress(OSError), file.open("rb") as opened:
+        return _OUR_JSON.match(opened.read(100)) is not None
+    return False

@@ -1,12 +1,16 @@
-"""Every wheel that a run needs, built side by side and once each."""
+"""Every wheel that a run needs: read from a folder, or built side by side and once each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from coimport.errors import IncompleteError
+from coimport.commands.matrix.given_wheels import read_given_wheel
+from coimport.commands.matrix.runnable import is_scanned_only
+from coimport.errors import BuildError, IncompleteError
 from coimport.isolation.subjects import BuiltWheel, build_subject
 from coimport.model.config import Control, Isolation, Project, Scope
-from coimport.model.plans import Cell
+from coimport.model.plans import Cell, Plan
+from coimport.model.subjects import SubjectWheel
 from coimport.model.targets import Build
 from coimport.plan.pins import installable
 from coimport.support.parallel import parallel_map
@@ -23,11 +27,14 @@ class Variant:
 
 
 def subjects_of(cell: Cell, project: Project) -> list[Variant]:
-    return [Variant(path, cell.build, project.config.isolation) for path in project.config.subjects]
+    paths = () if cell.wheels else project.config.subjects
+    return [Variant(path, cell.build, project.config.isolation) for path in paths]
 
 
 def controls_of(cell: Cell, project: Project) -> list[Control]:
-    return [each for each in project.config.controls if each.applies_to(cell.target.platform, cell.build.toolchain)]
+    """They are written for the newest peers, and prove nothing about a wheel that is only scanned."""
+    controls = () if cell.variant_of or is_scanned_only(cell) else project.config.controls
+    return [each for each in controls if each.applies_to(cell.target.platform, cell.build.toolchain)]
 
 
 def variants_of(control: Control, cell: Cell) -> list[Variant]:
@@ -41,7 +48,11 @@ def variants_of(control: Control, cell: Cell) -> list[Variant]:
 
 
 class Wheels:
-    def __init__(self, cells: Sequence[Cell], project: Project, builder: str) -> None:
+    def __init__(self, cells: Sequence[Cell], project: Project, builder: str, plan: Plan, folder: Path) -> None:
+        """`folder` holds the plan's files, if it has any."""
+        self._project, self._folder = project, folder
+        self._files = {file.name: file for file in plan.files}
+        self._read: dict[str, SubjectWheel] = {}
         wanted: dict[Variant, Cell] = {}
         for cell in cells:
             controls = (variant for control in controls_of(cell, project) for variant in variants_of(control, cell))
@@ -63,6 +74,18 @@ class Wheels:
                 return error
 
         self._built = dict(zip(wanted, parallel_map(build, wanted), strict=True))
+
+    def subjects(self, cell: Cell) -> list[SubjectWheel]:
+        """Raises what stopped one from being built or read."""
+        for name in (name for name in cell.wheels if name not in self._read):
+            self._read[name] = read_given_wheel(self._folder / name, self._files[name], self._project.config.isolation)
+        return [*(self._read[name] for name in cell.wheels), *(self[each] for each in subjects_of(cell, self._project))]
+
+    def logs(self) -> Iterator[tuple[Build, str, str]]:
+        """Each build's output, with the name of the project's folder."""
+        for variant, built in self._built.items():
+            if isinstance(built, BuiltWheel | BuildError) and built.log:
+                yield variant.build, (self._project.root / variant.project).resolve().name, built.log
 
     def __getitem__(self, variant: Variant) -> BuiltWheel:
         """Raises what stopped its build."""
