@@ -20,7 +20,7 @@ COMMANDS = {
     "gate": "pass only if every planned cell passed for exactly these wheels",
     "report": "turn saved results into Markdown, JUnit XML or HTML",
     "init": "add the config table, the nox session and the workflow to a project",
-    "isolate": "print the lines that make isolation part of a project's own build",
+    "isolate": "give built wheels their own pybind11 ids, or print build settings that do",
     "doctor": "say which cells this machine can run, and what the others need",
     "explain": "describe a rule",
     "cache": "show the cache's size, or prune it",

@@ -2,7 +2,7 @@
 
 import contextlib
 import mmap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,24 +69,32 @@ def suspected_foreign(
     return found
 
 
-def types_elsewhere(modules: Sequence[Module], target: Target, installs: Sequence[Sequence[str]]) -> dict[str, Binary]:
-    """Mangled names, each with a binary that holds it too. Each of `installs` is a set of requirements to look in."""
+def types_elsewhere(modules: Sequence[Module], binaries: Iterable[tuple[Path, Binary]]) -> dict[str, Binary]:
+    """Mangled names, each with one of `binaries` that holds it too."""
     names = {name for module in modules for name in module.types if len(name) > 4}  # less is in any large file
     own = {module.binary.distribution for module in modules}
     found: dict[str, Binary] = {}
-    for site, binary in _bindings(target, installs if names else ()):
+    for site, binary in binaries if names else ():
         if binary.distribution not in own:
             with (site / binary.path).open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
                 found |= {name: binary for name in names - set(found) if data.find(f"{name}\0".encode()) >= 0}
     return found
 
 
-def _bindings(target: Target, installs: Sequence[Sequence[str]]) -> Iterator[tuple[Path, Binary]]:
+def binding_binaries(target: Target, installs: Sequence[Sequence[str]]) -> Iterator[tuple[Path, Binary]]:
+    """With their site folders. Each of `installs` is a set of requirements to look in."""
     for requirements in filter(None, installs):
         with contextlib.suppress(IncompleteError):  # whoever installs them to run them reports that
             site = provide_site(target, requirements)
             binaries = read_environment([site], target.platform).binaries
             yield from ((site, binary) for binary in binaries if binary.pybind11_ids or binary.uses_nanobind)
+
+
+def is_in_own_namespace(name: str, modules: Sequence[Module], report: ImportReport) -> bool:
+    """Whether some bound class seems to be from the namespace of the C++ type `name`."""
+    outer = _namespace(name)
+    forms = tuple(form for each in report.classes for form in mangled_forms(f"{outer}::{each}" if outer else each))
+    return any(each.startswith(forms) for module in modules for each in module.types)
 
 
 def _namespace(name: str) -> str:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from coimport.errors import IncompleteError
@@ -11,7 +11,7 @@ from coimport.install.environments import provide_environment
 from coimport.install.interpreters import cannot_run, find_interpreter
 from coimport.isolation.modules import Module, mangled_forms
 from coimport.model.scenarios import Attempt, Ending, Exercise, Scenario, Status
-from coimport.model.targets import Target
+from coimport.model.targets import Depth, Target
 from coimport.probe.prober import Prober
 
 _SCRIPT = Path(__file__).with_name("standalone") / "bindings.py"
@@ -22,16 +22,18 @@ _UNKNOWN_BASE = re.compile(r'unknown base type "([^"]+)"|base type "([^"]+)" not
 class ImportReport:
     unbound: tuple[str, ...] = ()  # C++ names that stand in a signature where a Python class should
     unknown_bases: Mapping[str, str] = field(default_factory=dict)  # module -> the base that stopped its import
+    classes: tuple[str, ...] = ()  # the Python names of the bound classes
     inherits: tuple[tuple[str, ...], ...] = ()  # (module, the module that made one of its base classes)
     failure: str = ""  # why the modules cannot all be imported
     is_blind: bool = False  # it should have been possible to look, and was not
     obstacle: str = ""  # why no process could be started
+    depth: Depth = Depth.SCANNED
     ids: tuple[str, ...] = ()  # those that the process then had
     errors: Mapping[str, str] = field(default_factory=dict)  # module -> why it was not imported
 
 
-def import_modules(wheel: Path, modules: Sequence[Module], target: Target, timeout: float) -> ImportReport:
-    """Empty for a wheel that cannot run on this machine."""
+def import_modules(wheels: Sequence[Path], modules: Sequence[Module], target: Target, timeout: float) -> ImportReport:
+    """Empty for wheels that cannot run on this machine."""
     if not target.is_supported or cannot_run(target):
         return ImportReport()
     script = _SCRIPT.read_text("utf-8")
@@ -39,25 +41,25 @@ def import_modules(wheel: Path, modules: Sequence[Module], target: Target, timeo
     exercises = tuple(Exercise(name, f"{script}\ncoimport_note({name!r}, describe({name!r}))") for name in names)
 
     try:
-        environment = provide_environment(
-            find_interpreter(target.platform, target.python + target.abi_flags), [str(wheel)]
-        )
+        interpreter = find_interpreter(target.platform, target.python + target.abi_flags, target.arch)
+        environment = provide_environment(interpreter, [str(wheel) for wheel in wheels])
         attempt = Prober(environment, timeout).run(Scenario(names, exercises, Ending.ABRUPT, optional=names))
     except IncompleteError as error:  # such as a dependency that is on no index
         return ImportReport(is_blind=True, obstacle=error.message)
     if attempt.status in (Status.NOT_STARTED, Status.HOST_GAP, Status.HANG):
         return ImportReport(is_blind=True, obstacle=attempt.detail)
-    return _read(attempt, modules)
+    return replace(_read(attempt, modules), depth=interpreter.depth)
 
 
 def _read(attempt: Attempt, modules: Sequence[Module]) -> ImportReport:
-    unbound, inherits = set(), set()
+    unbound, inherits, classes = set(), set(), set()
     for module in modules:
         seen = json.loads(attempt.notes.get(module.name, "{}"))
         words = set(re.findall(r"(?<![\w.:])[A-Za-z_]\w*(?:::\w+)*(?![\w.:])", " ".join(seen.get("signatures", ()))))
         # A function that is defined before its class shows the C++ name too, and works.
         words = {word for word in words if word.rpartition("::")[2] not in seen["classes"]}
         unbound |= {word for word in words if not word.startswith("std::") and _is_a_type_of(module, word)}
+        classes.update(seen.get("classes", ()))
         for base in seen.get("base_modules", ()):
             owners = (other.name for other in modules if f"{base}.".startswith(f"{other.name}."))
             inherits |= {(module.name, owner) for owner in owners if owner != module.name}
@@ -66,6 +68,7 @@ def _read(attempt: Attempt, modules: Sequence[Module]) -> ImportReport:
     return ImportReport(
         unbound=tuple(sorted(unbound)),
         unknown_bases={name: found[1] or found[2] for name, found in bases.items() if found},
+        classes=tuple(sorted(classes)),
         inherits=tuple(sorted(inherits)),
         failure=failure,
         is_blind=any(module.name not in attempt.notes for module in modules),

@@ -18,6 +18,10 @@ _DEFAULT_ID = re.compile(
 _MAYBE_TOO_OLD = re.compile(r"__pybind11_internals_v[1-4]_")
 
 
+def is_default_id(pybind11_id: str) -> bool:
+    return bool(_DEFAULT_ID.fullmatch(pybind11_id))
+
+
 def entangled(modules: Sequence[Module], policy: TagPolicy) -> list[tuple[str, ...]]:
     """Modules that were to stay apart, but hold binding code that was compiled only once: a helper library's."""
     holders = _holders(modules)
@@ -62,7 +66,7 @@ def _judge(module: Module, policy: TagPolicy, scripts: str) -> Iterator[Finding]
             "Its build target could not be matched to its import name, or it shares a library with a kept module.",
             "Put the modules that share a helper library in one group, or keep them all.",
         )
-    elif ids and _DEFAULT_ID.fullmatch(ids[0]):
+    elif ids and is_default_id(ids[0]):
         too_old = "pybind11 before 2.6 ignores PYBIND11_COMPILER_TYPE. " if _MAYBE_TOO_OLD.match(ids[0]) else ""
         yield _error(
             f"still has the default id {ids[0]}",

@@ -8,7 +8,13 @@ from coimport.build.sources import Sources
 from coimport.errors import BuildError
 from coimport.isolation import splits
 from coimport.isolation.advice import foreign_findings, link_findings, twin_findings
-from coimport.isolation.foreign import ForeignType, surveyed_foreign, suspected_foreign, types_elsewhere
+from coimport.isolation.foreign import (
+    ForeignType,
+    binding_binaries,
+    surveyed_foreign,
+    suspected_foreign,
+    types_elsewhere,
+)
 from coimport.isolation.importing import ImportReport, import_modules
 from coimport.isolation.modules import Module, binding_modules
 from coimport.isolation.proof import corrected, entangled, prove
@@ -71,7 +77,7 @@ class ProjectBuilds:
         return output
 
     def imported(self, built: TaggedWheel) -> ImportReport:
-        return import_modules(built.output.wheel, built.modules, self.job.build.target, self.timeout)
+        return import_modules([built.output.wheel], built.modules, self.job.build.target, self.timeout)
 
 
 @dataclass(frozen=True)
@@ -127,7 +133,7 @@ def _find_splits(builds: ProjectBuilds, built: TaggedWheel) -> _Splits:
     pairs = {(one.name, other.name) for one, other in splits.apart(modules)}
     report = builds.imported(built)
     dependencies = [str(built.output.wheel)] if built.inventory.distributions[0].requires else []
-    elsewhere = types_elsewhere(modules, builds.job.build.target, [dependencies, builds.beside])
+    elsewhere = types_elsewhere(modules, binding_binaries(builds.job.build.target, [dependencies, builds.beside]))
     links = [Link(*pair, f"derives a class from one of {pair[1]}") for pair in report.inherits if pair in pairs]
     suspected, foreign, twins = splits.suspected_links(modules, "the survey build that would tell more failed"), [], []
     if suspected or elsewhere or report.unbound or report.is_blind:

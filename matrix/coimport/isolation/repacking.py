@@ -13,7 +13,7 @@ from packaging.version import Version
 
 from coimport.errors import IncompleteError
 from coimport.isolation.rewriting import Rewrite
-from coimport.isolation.wheel_files import Member, record_digest, write_wheel
+from coimport.isolation.wheel_files import Member, info_folder, record_digest, write_wheel
 from coimport.model.binaries import Distribution
 from coimport.scan.installed import is_editable
 
@@ -28,7 +28,7 @@ _HINT = "Reinstall it from a wheel."
 def repack_installed(site: Path, distribution: Distribution, rewrite: Rewrite, out: Path) -> Path:
     """The wheel, in the folder `out`. What `rewrite` does to other distributions is left out."""
     name = distribution.name
-    info = next((path.partition("/")[0] for path in distribution.files if _is_wheel_file(path)), None)
+    info = info_folder(distribution.files)
     if not info or is_editable(site / info):
         raise IncompleteError(f"cannot make a wheel of {name}: it was not installed from one", _HINT)
     try:
@@ -41,10 +41,6 @@ def repack_installed(site: Path, distribution: Distribution, rewrite: Rewrite, o
     except (OSError, ValueError, configparser.Error) as error:
         raise IncompleteError(f"cannot make a wheel of {name}: {error}", _HINT) from error
     return wheel
-
-
-def _is_wheel_file(path: str) -> bool:
-    return path.count("/") == 1 and path.endswith(".dist-info/WHEEL")
 
 
 def _tags(wheel_file: bytes) -> str:

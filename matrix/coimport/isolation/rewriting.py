@@ -13,6 +13,7 @@ from pathlib import Path
 
 from coimport.errors import IncompleteError, MissingToolError
 from coimport.isolation.id_bytes import IdError, with_new_ids
+from coimport.isolation.signatures import signed_again
 from coimport.model.binaries import Binary
 from coimport.model.targets import Platform
 from coimport.scan.formats.detect import read_image
@@ -42,8 +43,7 @@ def with_own_ids(binaries: Sequence[Binary], read: Callable[[str], bytes], tag: 
         data = read(binary.path)
         try:
             if (changed := with_new_ids(data, ids, tag)) != data:
-                _require_unsigned(binary, data, _REBUILD)
-                files[binary.path] = changed
+                files[binary.path] = _signed_as_before(binary, data, changed, _REBUILD)
         except IdError as error:
             raise IncompleteError(f"cannot give {binary.path} its own pybind11 id: {error}", _REBUILD) from error
     return Rewrite(files)
@@ -65,8 +65,7 @@ def with_library_renamed(library: Binary, binaries: Sequence[Binary], read: Call
         if not is_windows:
             data = _patchelf(binary, data, ["--set-soname", new] if is_copy else ["--replace-needed", old, new])
         elif not is_copy:  # Windows goes by the file's name alone, so a signed library can be renamed
-            _require_unsigned(binary, data, _RENAME)
-            data = with_dll_renamed(data, old, new)
+            data = _signed_as_before(binary, data, with_dll_renamed(data, old, new), _RENAME)
         image = _image(binary, data)
         if not (is_windows or image.own_name == new if is_copy else new in image.needed and old not in image.needed):
             raise IncompleteError(f"cannot rename {old} in {path}: the old name is still there", _RENAME)
@@ -108,9 +107,14 @@ def _patchelf(binary: Binary, data: bytes, options: list[str]) -> bytes:
         return file.read_bytes()
 
 
-def _require_unsigned(binary: Binary, data: bytes, hint: str) -> None:
-    if _image(binary, data).is_signed:
-        raise IncompleteError(f"cannot change {binary.path}: it is signed, and coimport cannot sign it again", hint)
+def _signed_as_before(binary: Binary, old: bytes, new: bytes, hint: str) -> bytes:
+    image = _image(binary, old)
+    try:
+        if signed := signed_again(image, old, new) if image.is_signed else new:
+            return signed
+    except DamagedError as error:
+        raise IncompleteError(f"cannot change {binary.path}: {error}", hint) from error
+    raise IncompleteError(f"cannot change {binary.path}: it is signed, and coimport cannot sign it again", hint)
 
 
 def _image(binary: Binary, data: bytes) -> Image:

@@ -20,6 +20,11 @@ class Member(NamedTuple):
     is_executable: bool = False
 
 
+def info_folder(paths: Iterable[str]) -> str | None:
+    found = (path for path in paths if path.count("/") == 1 and path.endswith(".dist-info/WHEEL"))
+    return next(found, "").partition("/")[0] or None
+
+
 def record_digest(data: bytes) -> str:
     return "sha256=" + base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
 

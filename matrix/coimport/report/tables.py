@@ -28,7 +28,7 @@ def overview(result: Result) -> list[Table]:
     """Every section that has something to say."""
     varied = varied_cells(result)  # those that pass are in the tables of versions
     tables = [
-        ids_table(result.binaries if result.command in ("scan", "build") else ()),
+        ids_table(result.binaries if result.command in ("scan", "build", "isolate") else ()),
         wheels_table(result),
         orders_table(result.scenarios),
         controls_table([control for cell in result.cells for control in cell.controls]),
@@ -165,6 +165,6 @@ def ids_table(binaries: Sequence[BinaryRecord]) -> Table:
 
 
 def wheels_table(result: Result) -> Table:
-    wheels = result.wheels if result.command in ("build", "gate") else ()
+    wheels = result.wheels if result.command in ("build", "isolate", "gate") else ()
     rows = dict.fromkeys(Row(None, (wheel.file, wheel.sha256[:12])) for wheel in wheels)
     return Table("Wheels", ("file", "SHA-256 starts"), tuple(rows))

@@ -17,6 +17,7 @@ class Image(NamedTuple):
     linker: tuple[int, ...] | None = None
     file_version: tuple[int, ...] | None = None
     is_signed: bool = False
+    signatures: tuple[tuple[int, int], ...] = ()  # Mach-O: where each signed architecture and its signature start
     # Offset and size of what holds constants. Machine code and debug records are full of would-be type names.
     constants: tuple[tuple[int, int], ...] = ()
 

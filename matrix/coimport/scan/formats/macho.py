@@ -60,6 +60,7 @@ def _merged(images: list[Image]) -> Image:
         needed=needed,
         symbols=symbols,
         is_signed=any(image.is_signed for image in images),
+        signatures=tuple(place for image in images for place in image.signatures),
         constants=tuple(span for image in images for span in image.constants),
     )
 
@@ -110,6 +111,9 @@ class _Slice:
                 self.source.require(self.start + offset, size, "a segment")
         by_kind = dict(commands)
         needed = tuple(self._library(command) for kind, command in commands if kind in LOADS)
+        signatures = (
+            struct.unpack_from(self.order + "8xI", by_kind[LC_CODE_SIGNATURE]) if LC_CODE_SIGNATURE in by_kind else ()
+        )
         optional = (LC_LAZY_LOAD_DYLIB, LC_LOAD_WEAK_DYLIB)
         return Image(
             Platform.MACOS,
@@ -118,7 +122,8 @@ class _Slice:
             needed,
             self._symbols(by_kind, needed),
             delay_loaded=tuple(self._library(command) for kind, command in commands if kind in optional),
-            is_signed=LC_CODE_SIGNATURE in by_kind,
+            is_signed=bool(signatures),
+            signatures=tuple((self.start, self.start + offset) for offset in signatures),
             constants=tuple((self.start + at, size) for each in commands for at, size in self._constants(*each)),
         )
 
