@@ -170,3 +170,24 @@ def test_a_workflow_that_only_mentions_publishing_is_no_publisher(tmp_path):
     text = "on: push\njobs:\n  test:\n    steps:\n      - run: pytest # and later, twine upload\n"
     init(write_files(tmp_path, {"pyproject.toml": PYPROJECT, ".github/workflows/tests.yml": text}))
     assert "publish" in yaml.safe_load((tmp_path / WORKFLOW).read_text())["jobs"]
+
+
+def test_every_job_that_publishes_is_put_behind_the_gate(tmp_path):
+    job = "  {}:\n    needs: {}\n    steps:\n      - run: twine upload dist/*\n"
+    both = "jobs:\n" + job.format("trial", "wheels") + job.format("pypi", "[trial, sdist]")
+    files = {".github/workflows/a.yml": both, ".github/workflows/b.yml": "jobs:\n" + job.format("nightly", "build")}
+    parts = init(write_files(tmp_path, {"pyproject.toml": PYPROJECT, **files})).text.split("\n\n")
+    jobs = [yaml.safe_load(part)["coimport"] for part in parts if "uses:" in part]
+    assert [job["needs"] for job in jobs] == [["wheels", "sdist"], ["build"]]
+    assert jobs[0]["permissions"] == {"contents": "read"}  # a caller with `permissions: {}` could not check out
+    assert [part.split(", add")[0] for part in parts if ", add `" in part] == ["In `trial` and `pypi`", "In `nightly`"]
+
+
+def test_test_skip_is_copied_and_what_is_not_is_named(tmp_path):
+    settings = (
+        'test-command = "pytest"\ntest-skip = "*-win{32,_arm64} *_universal2:arm64 *_universal2:x86_64"\n'
+        'before-test = "make data"\nwindows.test-command = "dir"'
+    )
+    ran = init(write_files(tmp_path, {"pyproject.toml": f"{PYPROJECT}\n[tool.cibuildwheel]\n{settings}\n"}))
+    assert load_project(tmp_path).config.test_skip == ("*-win32", "*-win_arm64", "*_universal2")
+    assert "not copied: before-test, windows.test-command." in ran.text

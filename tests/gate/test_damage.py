@@ -9,7 +9,8 @@ import pytest
 from coimport.commands.gate import run_gate
 from coimport.config.load import load_project
 from coimport.model.config import Policy, Waiver
-from helpers.adopters import commit_all
+from coimport.support.files import file_sha256
+from helpers.adopters import commit_all, make_sdist
 from helpers.tools import coimport, write_files
 from helpers.wheels import make_wheel
 
@@ -211,3 +212,14 @@ def test_a_run_without_isolation_blocks_unless_the_config_asks_for_none(root):
         ran = coimport("run", "--out", "out", "--no-isolate", cwd=root)
         gated = coimport("gate", "out", cwd=root)
         assert (ran.code, gated.code, "not-isolated" in gated.rules) == (0, code, code == 1), ran.text + gated.text
+
+
+@pytest.mark.parametrize(("version", "code"), [("1.0.0", 0), ("1.1.dev1", 1)])
+def test_an_sdist_of_another_version_than_the_built_wheels_blocks(root, version, code):
+    sdist = make_sdist(root / "out/artifacts", "tiny", version)
+    saved = only(root / "out", "evidence")
+    evidence = json.loads(saved.read_text())
+    evidence["artifacts"][sdist.name] = file_sha256(sdist)
+    saved.write_text(json.dumps(evidence))
+    gate = coimport("gate", "out", cwd=root)
+    assert (gate.code, "is version 1.1.dev1" in gate.text) == (code, bool(code)), gate.text

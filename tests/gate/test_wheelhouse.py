@@ -128,6 +128,12 @@ def test_the_sdist_must_agree_with_the_wheels(release, options, code):
     assert (ran.code, sdist.name in ran.text, release.gate().code != 0) == (code, True, True), ran.text
 
 
+def test_a_second_sdist_of_one_version_is_refused(release):
+    make_release_wheel(release.dist)
+    make_sdist(release.dist), make_sdist(release.dist, version="1.0.0")
+    assert "only one sdist" in release.run().text
+
+
 def test_a_wheel_that_waits_for_its_runner_blocks(release):
     make_release_wheel(release.dist)
     waiting = [make_release_wheel(release.dist, platform=each) for each in ("macosx_11_0_universal2", "win32")]
@@ -219,3 +225,20 @@ def test_a_waiver_counts_only_once_the_cell_has_run_with_it(release):
     assert (release.gate().code, release.released()) == (3, {})
     ran, gate = release.run(), release.gate()
     assert (ran.code, gate.code, release.released()) == (0, 0, hashes([wheel])), gate.text
+
+
+def test_test_skip_spares_a_cell_the_tests_and_says_so(release):
+    wheel = make_release_wheel(release.dist)
+    failing = CONFIG + 'test-command = "python -c 1/0"\n'
+    release.configure(failing + 'test-skip = ["*-win32"]')
+    assert release.run().code == 1
+    release.configure(failing + f'test-skip = ["*-manylinux_{host_target().arch}"]')
+    ran = release.run()
+    assert (ran.code, files_in(ran)[wheel.name][0], "`test-skip` matches" in ran.text) == (0, "imported", True)
+
+
+def test_a_wheel_in_a_subfolder_is_not_silently_left_out(release):
+    make_release_wheel(release.dist)
+    nested = make_release_wheel(release.dist / "cibw-windows", platform="win_amd64")
+    ran = release.run()
+    assert (ran.code, nested.name in ran.text) == (2, True)

@@ -9,6 +9,7 @@ import pytest
 from coimport.model.plans import ReleaseFile
 from coimport.plan.cells import plan_cells
 from coimport.plan.jobs import job_matrix
+from coimport.plan.wanted import wanted_cells
 from coimport.plan.wheel_cells import wheel_cells
 from helpers.adopters import configured
 from helpers.tools import coimport
@@ -123,3 +124,17 @@ def test_cibuildwheel_settings_that_give_no_plan(tmp_path, settings, words):
     configured(tmp_path, 'builds = "cibuildwheel"', f"[tool.cibuildwheel]\n{settings}")
     ran = coimport("plan", cwd=tmp_path)
     assert (ran.code, words in ran.text) == (2, True), ran.text
+
+
+@pytest.mark.parametrize(
+    ("glob", "ruled_out"), [("cp3*t-*", ["onnxruntime", "tensorrt-lean"]), ("*", ["tensorrt-lean"])]
+)
+def test_a_profile_or_the_config_can_keep_a_peer_out_of_free_threaded_cells(tmp_path, glob, ruled_out):
+    table = f'pythons = ["3.13", "3.13t"]\nplatforms = ["linux"]\nabsent.onnxruntime = ["{glob}"]'
+    cells = wanted_cells(configured(tmp_path, table))
+    assert [[peer.name for peer in cell.peers if peer.declared] for cell in cells] == [[], ruled_out]
+
+
+def test_platforms_that_only_cibuildwheel_builds_are_named(tmp_path):
+    configured(tmp_path, 'builds = "cibuildwheel"', '[tool.cibuildwheel.pyodide]\ntest-command = ""')
+    assert "also cover pyodide" in coimport("plan", cwd=tmp_path).text

@@ -9,6 +9,7 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 
 from coimport.config.documents import dig, read_toml
+from coimport.model.targets import Platform
 
 
 def command_in(settings: Mapping[str, Any]) -> str:
@@ -33,6 +34,32 @@ def requirements_in(settings: Mapping[str, Any], root: Path) -> list[str]:
     for group in _listed(settings.get("test-groups")):
         found += _group(document, group, ())
     return [each for each in dict.fromkeys(found) if _is_requirement(each)]
+
+
+def skips_in(settings: Mapping[str, Any]) -> list[str]:
+    """coimport runs the arm64 half of a universal2 wheel."""
+    globs = (each for text in _listed(settings.get("test-skip")) for word in text.split() for each in _expanded(word))
+    return [glob.removesuffix(":arm64") for glob in globs if not glob.endswith(":x86_64")]
+
+
+def left_behind(settings: Mapping[str, Any]) -> list[str]:
+    """The test settings that coimport's have no room for."""
+    tables: list[tuple[str, object]] = [(name, settings.get(name)) for name in Platform]
+    tables += [("overrides", each) for each in _listed_tables(settings.get("overrides"))]
+    keys = [key for key in ("before-test", "test-environment") if settings.get(key)]
+    keys += [f"{name}.{key}" for name, table in tables if isinstance(table, dict) for key in table if "test" in key]
+    return list(dict.fromkeys(keys))
+
+
+def _listed_tables(value: object) -> list[object]:
+    return value if isinstance(value, list) else []
+
+
+def _expanded(glob: str) -> list[str]:
+    """`cp3{12,13}-*` is two globs."""
+    if not (braces := re.search(r"\{([^{}]*)\}", glob)):
+        return [glob]
+    return [each for word in braces[1].split(",") for each in _expanded(glob.replace(braces[0], word, 1))]
 
 
 def _group(document: Mapping[str, Any], name: str, including: tuple[str, ...]) -> Iterator[str]:

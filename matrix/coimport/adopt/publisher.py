@@ -9,44 +9,50 @@ from pathlib import Path
 from coimport.support.files import read_text
 
 _PUBLISHES = re.compile(
-    r"gh-action-pypi-publish|\b(twine\s+upload|(uv|hatch|poetry|pdm|flit)\s+publish|maturin\s+upload)\b"
+    r"gh-action-pypi-publish|\b(twine\s+upload|(uv|hatch|poetry|pdm|flit)\s+publish|(maturin\s|command:)\s*(upload|publish))\b"
 )
-_PUBLISHES_WITH_MATURIN = re.compile(r"\bcommand:\s*upload\b")
 
 
 @dataclass(frozen=True)
 class Publisher:
+    """A workflow that publishes. It may have several jobs for that, such as one for TestPyPI."""
+
     workflow: Path
-    job: str
+    jobs: tuple[str, ...]
     needs: tuple[str, ...]
-    artifacts: str  # a glob of those that it downloads
+    artifacts: str  # a glob of those that they download
 
 
-def find_publisher(own: Path) -> Publisher | None:
+def find_publishers(own: Path) -> list[Publisher]:
     """Among the workflows beside `own`. Read as text, since only a few keys matter."""
+    found = []
     for workflow in sorted(path for path in own.parent.glob("*.y*ml") if path != own and path.is_file()):
-        for job, body in _jobs(re.sub(r"(?m)(^|\s)#.*", "", read_text(workflow))):
-            if _PUBLISHES.search(body) or _PUBLISHES_WITH_MATURIN.search(body):
-                return Publisher(workflow, job, _needs(body), _downloads(body))
-    return None
+        jobs = _jobs(re.sub(r"(?m)(^|\s)#.*", "", read_text(workflow)))
+        if bodies := {job: body for job, body in jobs if _PUBLISHES.search(body)}:
+            needs = dict.fromkeys(name for body in bodies.values() for name in _needs(body) if name not in bodies)
+            found.append(Publisher(workflow, tuple(bodies), tuple(needs), _downloads("\n".join(bodies.values()))))
+    return found
 
 
 def instructions(publisher: Publisher, own: Path, root: Path) -> str:
-    where, job = os.path.relpath(publisher.workflow, root), publisher.job
-    advice = f"The job `{job}` in {where} publishes already. To test its files first, add this job there"
+    where, jobs = os.path.relpath(publisher.workflow, root), " and ".join(f"`{job}`" for job in publisher.jobs)
+    advice = "To test its files first, add this job there"
     if not publisher.needs:
-        advice = f"The job `{job}` in {where} publishes already. Move its building to a job `build` that uploads the "
-        advice += "wheels and the sdist as artifacts. Then add this job"
-    return f"""{advice}:
+        advice = (
+            "Move its building to a job `build` that uploads the wheels and the sdist as artifacts.\nThen add this job"
+        )
+    return f"""{where} publishes already, in {jobs}. {advice}:
 
   coimport:
     needs: [{", ".join(publisher.needs or ["build"])}]
+    permissions:
+      contents: read
     uses: ./.github/workflows/{own.name}
     with:
       artifacts: "{publisher.artifacts}"
 
-In `{job}`, set `needs: coimport`, and give its download-artifact step `name: coimport-dist` in place of its own name
-or pattern. That artifact holds the same files, once all of them have passed."""
+In {jobs}, add `coimport` to `needs`, and download only the artifact `coimport-dist`.
+It holds the same files, and exists only if all of them passed."""
 
 
 def _jobs(text: str) -> Iterator[tuple[str, str]]:
@@ -65,7 +71,7 @@ def _downloads(body: str) -> str:
     steps = [step for step in re.split(r"(?m)^\s*- (?=[\w-]+:)", body) if "download-artifact" in step]
     inputs = [step.partition("with:")[2] for step in steps]
     names = [re.search(r"""(?m)^\s*(?:pattern|name):\s*["']?([\w.*-]+)["']?\s*$""", each) for each in inputs]
-    found = [name[1] for name in names if name]
-    if not found or len(found) < len(names):
+    found = list(dict.fromkeys(name[1] for name in names if name))
+    if not found or not all(names):
         return "*"
     return found[0] if len(found) == 1 else "{" + ",".join(found) + "}"

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import tomlkit
 
-from coimport.adopt.cibuildwheel_tests import command_in, requirements_in
+from coimport.adopt.cibuildwheel_tests import command_in, left_behind, requirements_in, skips_in
 from coimport.adopt.edits import Edit, appended, edited
-from coimport.adopt.publisher import Publisher, find_publisher, instructions
+from coimport.adopt.publisher import Publisher, find_publishers, instructions
 from coimport.config.load import OWN_FILE, PYPROJECT, is_configured, load_project
 from coimport.config.subjects import read_subject
 from coimport.errors import UsageError
@@ -46,10 +46,10 @@ def scaffold(root: Path, requirement: str | None) -> list[Edit]:
     session = session_name(noxfile)
     checkout = read_checkout(root)
     path = (checkout.top if checkout else root) / WORKFLOW
-    publisher = find_publisher(path)
-    workflow = _workflow(path, _workflow_text(path, project, session, publisher), requirement)
-    if publisher and _is_reusable_and_uncalled(workflow, publisher):
-        workflow = replace(workflow, next_step=instructions(publisher, path, root))
+    publishers = find_publishers(path)
+    workflow = _workflow(path, _workflow_text(path, project, session, reusable=bool(publishers)), requirement)
+    steps = [instructions(each, path, root) for each in publishers if _is_reusable_and_uncalled(workflow, each)]
+    workflow = replace(workflow, next_step="\n\n".join(steps))
     return [_config(root), _noxfile(root / "noxfile.py", noxfile, session), workflow]
 
 
@@ -71,11 +71,14 @@ def _config(root: Path) -> Edit:
         "# An exercise is a few lines that make a module do native work, such as throwing an exception.\n"
         '# exercises."package._module" = "tests/smoke.py"\n'
     )
-    table = f"[tool.coimport]\n{settings}"
+    table, step = f"[tool.coimport]\n{settings}", ""
+    if keys := left_behind(cibuildwheel_settings(root) or {}):
+        step = f"These cibuildwheel settings were not copied: {', '.join(keys)}.\n"
+        step += "Check that `test-command` and `test-requires` in coimport's config work without them."
     # A new pyproject.toml would change how a setup.py project builds, and an inline `tool` table takes no additions.
     if pyproject.exists() and _is_toml(f"{read_text(pyproject)}\n{table}"):
-        return Edit(pyproject, "added [tool.coimport]", appended(pyproject, table, 1))
-    return Edit(own, "created", settings.encode())
+        return Edit(pyproject, "added [tool.coimport]", appended(pyproject, table, 1), step)
+    return Edit(own, "created", settings.encode(), step)
 
 
 def _builds(root: Path) -> str:
@@ -85,8 +88,8 @@ def _builds(root: Path) -> str:
     table: dict[str, object] = {"builds": "cibuildwheel"}
     if command := command_in(settings):
         table["test-command"] = command
-        table |= {"test-requires": requires} if (requires := requirements_in(settings, root)) else {}
-    return tomlkit.dumps(table)
+        table |= {"test-requires": requirements_in(settings, root), "test-skip": skips_in(settings)}
+    return tomlkit.dumps({key: value for key, value in table.items() if value})
 
 
 def _is_toml(text: str) -> bool:
@@ -123,8 +126,8 @@ def _workflow(path: Path, text: str, requirement: str | None) -> Edit:
     return Edit(path, summary, text.replace(GAP, setting).encode())
 
 
-def _workflow_text(path: Path, project: Project, session: str, publisher: Publisher | None) -> str:
-    template = "reusable_workflow.yml" if publisher else "workflow.yml"
+def _workflow_text(path: Path, project: Project, session: str, *, reusable: bool) -> str:
+    template = "reusable_workflow.yml" if reusable else "workflow.yml"
     text = resources.files("coimport.adopt").joinpath(template).read_text("utf-8")
     text = text.replace("nox -s matrix", f"nox -s {session}")
     if project.config.subjects != (".",):

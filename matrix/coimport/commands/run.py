@@ -50,7 +50,7 @@ def run_matrix(project: Project, options: RunOptions) -> Result:
     out = OutFolder(options.out)
     out.prepare(options.wheels)
     plan = _plan(project, options)
-    cells, not_run = _choose(plan, builder, options)
+    cells, not_run = _choose(plan, builder, options, setting.command)
     source = source_of(project, plan, options.out)
     sdists = {file.name: file.sha256 for file in plan.files if file.is_sdist and not file.fault}
     out.begin(plan, source, cells, [*options.artifacts, *(folder / n for n in sdists if (folder / n).is_file())])
@@ -139,8 +139,10 @@ def _hashes(files: tuple[Path, ...]) -> dict[str, str]:
     return {file.name: file_sha256(file) for file in files}
 
 
-def _choose(plan: Plan, builder: str, options: RunOptions) -> tuple[list[Cell], list[NotRun]]:
+def _choose(plan: Plan, builder: str, options: RunOptions, command: str) -> tuple[list[Cell], list[NotRun]]:
     if not options.cells:
         return choose_cells(plan.cells, builder, every_python=options.every_python)
     cells = list(select(plan.cells, options.cells))
-    return cells, [NotRun(cell.id, f"--cell {cell.id}") for cell in plan.cells if cell not in cells]
+    command += " " + shell_line(["--plan", str(options.plan)]) if options.plan else ""
+    command += " " + shell_line(["--out", str(options.out)]) if options.out != Path("coimport-out") else ""
+    return cells, [NotRun(cell.id, f"{command} --cell {cell.id}") for cell in plan.cells if cell not in cells]

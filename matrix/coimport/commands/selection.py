@@ -96,7 +96,7 @@ def with_profiles(requirements: Requirements, target: Target, profiles: "Profile
     """A metapackage is replaced by the wheels behind it."""
     expanded: list[Item] = []
     for item in requirements.items:
-        peer = None if item.wheel else profiles.peer(item.text, target.platform, target.arch)
+        peer = None if item.wheel else profiles.peer(item.text, target.platform, target.arch, target.abi_flags)
         if peer and peer.absent:
             raise UsageError(f"{peer.name} does not exist for {target}: {peer.absent}", "Leave it out.")
         expanded += map(Item.parse, peer.install) if peer and not item.hashes else [item]

@@ -1,13 +1,16 @@
 """Whether the files in the folder are exactly those that the evidence names."""
 
+import contextlib
+import itertools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from coimport.gate.folder import ARTIFACTS, TEST_WHEELS, WHEELS
 from coimport.gate.objections import Objection, inconsistent, wrong
 from coimport.install.tags import wheel_fits
 from coimport.model.findings import Gap
-from coimport.model.plans import Cell, Plan
+from coimport.model.plans import Cell, Plan, ReleaseFile
 from coimport.model.results import Evidence
+from coimport.plan.distributions import name_and_version
 
 
 def wheel_folder(cell: Cell) -> str:
@@ -45,6 +48,16 @@ def planned_file_objections(evidence: Evidence, cell: Cell, plan: Plan) -> Itera
     for name in (name for name, sha256 in planned.items() if tested.get(name) != sha256):
         message = f"The evidence is not for the {name} that plan.json lists."
         yield wrong("changed-wheel", message, "give every run the folder of wheels that was planned", name)
+
+
+def sdist_objections(evidence: Evidence) -> Iterator[Objection]:
+    """An sdist that `--artifact` gave must be of the same version as the wheels that were built beside it."""
+    for name, wheel in itertools.product(evidence.artifacts, evidence.wheels):
+        with contextlib.suppress(ValueError):  # an artifact can be any file
+            (project, version), built = name_and_version(name), name_and_version(wheel.file)
+            if ReleaseFile(name).is_sdist and project == built[0] and version != built[1]:
+                message = f"The sdist {name} is version {version}, but {wheel.file} is version {built[1]}."
+                yield wrong("foreign-evidence", message, "build both from the same clean checkout, with its tags", name)
 
 
 def unreadable_files(plan: Plan, results: Collection[str]) -> Iterator[Gap]:

@@ -5,7 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from coimport.gate.consistency import consistency_objections
-from coimport.gate.contents import file_objections, planned_file_objections, stray_objections, unreadable_files
+from coimport.gate.contents import (
+    file_objections,
+    planned_file_objections,
+    sdist_objections,
+    stray_objections,
+    unreadable_files,
+)
 from coimport.gate.controls import control_objections
 from coimport.gate.folder import WHEELS, Folder
 from coimport.gate.ledger import ledger_objections
@@ -109,6 +115,7 @@ def _objections(evidence: Evidence, cell: Cell, folder: Folder, release: Release
     yield from judge_absences(cell)[1]
     if not evidence.predates_ledger or cell.discovered or cell.variant_of:
         yield from ledger_objections(evidence, config)
+        yield from sdist_objections(evidence)
     if evidence.depth is not Depth.SCANNED and not cell.variant_of:
         yield from control_objections(evidence.controls, cell, config.controls)
     yield from file_objections(evidence, cell, {**_held_back(folder), **folder.files}, len(config.subjects))

@@ -158,6 +158,9 @@ class Config:
         str | None, About("The project's own tests, run with the peers imported first. `{project}` is its folder.")
     ] = None
     test_requires: Annotated[tuple[str, ...], About("Requirements that `test-command` needs.")] = ()
+    test_skip: Annotated[
+        tuple[str, ...], About("Globs of the cells, or of cibuildwheel's identifiers, where `test-command` is not run.")
+    ] = field(default=(), metadata=ADDED)
     test_timeout: Annotated[float, About("Seconds after which `test-command` counts as hung.")] = 1800.0
     contracts: Annotated[tuple[str, ...], About("The peers' contracts to check.")] = ()
     models: Annotated[tuple[str, ...], About("Your own ONNX models, for the contracts that take one.")] = ()

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
+FREE_THREADED = "free-threaded"
+
 
 class ModelSet(StrEnum):
     """The ONNX models that a contract's script is handed."""
@@ -54,6 +56,6 @@ class Profile:
     name: str
     modules: tuple[Module, ...]
     recipes: tuple[Recipe, ...]
-    absent: Mapping[str, str]  # "macos" or "linux-aarch64" -> why
+    absent: Mapping[str, str]  # "macos", "linux-aarch64" or FREE_THREADED -> why
     contracts: tuple[Contract, ...]
     file: Path | None = None  # None for a built-in one

@@ -14,7 +14,7 @@ from coimport.errors import UsageError
 from coimport.model.plans import Peer
 from coimport.model.scenarios import Exercise
 from coimport.model.targets import Platform
-from coimport.peers.profile import Contract, Module, Profile
+from coimport.peers.profile import FREE_THREADED, Contract, Module, Profile
 from coimport.peers.reading import read_profile
 
 
@@ -32,13 +32,14 @@ class Duty:
 class Profiles:
     profiles: tuple[Profile, ...]  # the first that fits wins
 
-    def peer(self, requirement: str, platform: Platform, arch: str) -> Peer:
+    def peer(self, requirement: str, platform: Platform, arch: str, abi_flags: str = "") -> Peer:
         wanted = _parse(requirement)
         name = canonicalize_name(wanted.name)
         profile = next((each for each in self.profiles if each.name == name), None)
         if profile is None:
             return Peer(name, (requirement,), self.modules_of(name))
-        if reason := profile.absent.get(f"{platform}-{arch}") or profile.absent.get(platform):
+        places = [f"{platform}-{arch}", platform, *([FREE_THREADED] if "t" in abi_flags else [])]
+        if reason := next(filter(None, map(profile.absent.get, places)), None):
             return Peer(name, absent=reason, declared=True)
         recipe = next((each for each in profile.recipes if _overlap(each.versions, wanted.specifier)), None)
         if recipe is None or wanted.url:

@@ -14,7 +14,7 @@ from coimport.config.documents import read_toml
 from coimport.config.parse import parse_table, problems_error
 from coimport.model.config import About
 from coimport.model.targets import Platform, normal_arch
-from coimport.peers.profile import Contract, ModelSet, Module, Profile, Recipe
+from coimport.peers.profile import FREE_THREADED, Contract, ModelSet, Module, Profile, Recipe
 from coimport.support.files import read_text
 
 _PLACES = [*Platform, *(f"{each}-{normal_arch(each, arch)}" for each in Platform for arch in ("x86_64", "arm64"))]
@@ -92,7 +92,7 @@ def _module_problems(file: _ProfileFile, document: Mapping[str, Any]) -> Iterato
 def _value_problems(file: _ProfileFile, folder: Path) -> Iterator[str]:
     yield from ["name is missing."] if not file.name else []
     yield from ("install.wheels is missing." for each in file.install if not each.wheels)
-    yield from unknown_names("absent", "platform", file.absent, _PLACES)
+    yield from unknown_names("absent", "platform", file.absent, [*_PLACES, FREE_THREADED])
     for name in filter(None, [file.name, *(wheel for each in file.install for wheel in each.wheels)]):
         if not _parses(lambda text: canonicalize_name(text, validate=True), name):
             yield f"{name!r} is not a distribution's name; leave any version out."

@@ -57,6 +57,12 @@ def matches(cell: Cell, globs: Iterable[str]) -> bool:
     return any(fnmatchcase(name, glob) for glob in globs for name in (cell.id, cell.build.id, cell.variant_of) if name)
 
 
+def skips_tests(cell: Cell, config: Config) -> bool:
+    identifiers = (cell.build.wheel_id, replace(cell.build, target=cell.target).wheel_id)
+    by_identifier = any(fnmatchcase(name, glob) for glob in config.test_skip for name in identifiers)
+    return bool(config.test_command) and (by_identifier or matches(cell, config.test_skip))
+
+
 def select(cells: Sequence[Cell], globs: Sequence[str]) -> tuple[Cell, ...]:
     """With no globs, every cell. A glob that matches nothing is an error, even if others match."""
     for glob in globs:

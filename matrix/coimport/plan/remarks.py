@@ -15,6 +15,8 @@ from coimport.plan.cibuildwheel import cibuildwheel_settings, selected_identifie
 from coimport.plan.wanted import ranges_on
 from coimport.support.words import count, some
 
+_OTHER_PLATFORMS = ("android", "ios", "pyodide")
+
 
 def plan_notes(plan: Plan, project: Project) -> Iterator[str]:
     config = project.config
@@ -27,6 +29,12 @@ def plan_notes(plan: Plan, project: Project) -> Iterator[str]:
                 )
     if config.builds and config.pythons and not plan.files:
         yield 'The setting `pythons` has no effect, because builds = "cibuildwheel" chooses the Pythons.'
+    for path in config.subjects if config.builds and not plan.files else ():
+        if others := [name for name in _OTHER_PLATFORMS if name in (cibuildwheel_settings(project.root / path) or ())]:
+            yield (
+                f"The cibuildwheel settings also cover {some(others)}, which coimport does not build. "
+                "To release those wheels too, build everything in your own job and use `coimport run --wheels`."
+            )
 
 
 def builds_left_out(plan: Plan, project: Project) -> list[Finding]:

@@ -3,6 +3,7 @@
 from coimport.model.plans import Cell, Peer, Plan
 from coimport.plan.absences import judge_absences
 from coimport.plan.runners import has_runner
+from coimport.support.words import some
 
 
 def plan_table(plan: Plan) -> str:
@@ -17,12 +18,23 @@ def plan_table(plan: Plan) -> str:
         elif not file.is_wheel:
             fate = "goes to artifacts/" if file.is_sdist else "is left out: it is not a wheel or an sdist"
             notes.append(f"{file.name} {fate}")
-    for cell in plan.cells:
-        findings, gaps = judge_absences(cell)
-        notes += [f"warning: {finding.message}" for finding in findings]
-        notes += [f"warning: {cell.id} will be incomplete: {gap.message}" for gap in gaps]
+    notes += _absences(plan)
     lines += ["", *dict.fromkeys(notes)] if notes else []
     return "\n".join("".join(char if char.isprintable() else " " for char in line) for line in lines)
+
+
+def _absences(plan: Plan) -> list[str]:
+    without: dict[str, list[str]] = {}
+    incomplete = []
+    for cell in plan.cells:
+        findings, gaps = judge_absences(cell)
+        for finding in findings:
+            without.setdefault(finding.culprits[0].distribution, []).append(cell.id)
+        incomplete += [f"warning: {cell.id} will be incomplete: {gap.message}" for gap in gaps]
+    lacking = [
+        f"warning: {peer} has no wheel for {some(ids)}, so it is left out there." for peer, ids in without.items()
+    ]
+    return lacking + incomplete
 
 
 def _wheels(cell: Cell) -> str:

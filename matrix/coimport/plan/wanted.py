@@ -58,8 +58,13 @@ def ranges_on(target: Target, entries: Sequence[str]) -> list[str]:
 
 
 def with_declaration(peer: Peer, cell: Cell, config: Config) -> Peer:
-    """Marks an absence that the config's `absent` table expects."""
-    globs = (glob for name, globs in config.absent.items() if canonicalize_name(name) == peer.name for glob in globs)
+    """Marks an absence that the config's `absent` table expects.
+
+    A glob for free-threaded cells also takes out a peer that would install there, since no marker can do that.
+    """
+    globs = [glob for name, globs in config.absent.items() if canonicalize_name(name) == peer.name for glob in globs]
+    if not peer.absent and cell.python.endswith("t") and matches(cell, (glob for glob in globs if "t-" in glob)):
+        return Peer(peer.name, absent="the config's `absent` leaves it out of free-threaded cells", declared=True)
     return replace(peer, declared=True) if peer.absent and matches(cell, globs) else peer
 
 
@@ -120,4 +125,4 @@ def _peer_on(target: Target, entry: str, profiles: Profiles) -> Peer:
     if not applies_on(requirement, target):
         return Peer(name, absent=f"its marker `{requirement.marker}` leaves out {target}", declared=True)
     requirement.marker = None
-    return profiles.peer(str(requirement), target.platform, target.arch)
+    return profiles.peer(str(requirement), target.platform, target.arch, target.abi_flags)

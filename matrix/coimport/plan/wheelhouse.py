@@ -23,6 +23,11 @@ def read_wheelhouse(folder: Path) -> tuple[ReleaseFile, ...]:
     paths = sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=lambda path: path.name)
     if not any(path.suffix == ".whl" for path in paths):
         raise UsageError(f"there is no wheel in {folder}", "Put the wheels directly in it, not in subfolders.")
+    names = {path.name for path in paths}
+    nested = [each for path in paths if path.is_dir() for each in sorted(path.glob("*.whl")) if each.name not in names]
+    if nested:
+        message = f"wheels in subfolders would be left out of the release: {some(map(str, nested), 3)}"
+        raise UsageError(message, f"Move them into {folder}, or out of it.")
     files = tuple(parallel_map(_read, paths))
     if problems := list(_disagreements([file for file in files if file.distribution])):
         hint = f"Keep only the files of one release in {folder}."
@@ -65,6 +70,9 @@ def _disagreements(files: Sequence[ReleaseFile]) -> Iterator[str]:
     for name in dict.fromkeys(name for name, _ in of_wheels):
         if len(versions := [str(version) for each, version in of_wheels if each == name]) > 1:
             yield f"there are wheels of more than one version of {name}: {some(versions)}"
+    sdists = [file.name for file in files if file.is_sdist]
+    if rivals := [name for name in sdists if [releases[each] for each in sdists].count(releases[name]) > 1]:
+        yield f"a release has only one sdist, and these are of the same version: {some(rivals)}"
     for file in files:
         if file.is_sdist and of_wheels and releases[file.name] not in of_wheels:
             listed = some(f"{name} {version}" for name, version in of_wheels)

@@ -95,9 +95,9 @@ def cells_table(cells: Sequence[Evidence]) -> Table:
 
 def not_run_table(not_run: Sequence[NotRun]) -> Table:
     rows = []
-    for needs, cells in grouped(not_run, lambda each: each.needs).items():
+    for needs, cells in grouped(not_run, lambda each: each.needs.replace(each.cell, "CELL")).items():
         if len(cells) <= _CELLS_APART:
-            rows += [Row(None, (each.cell, needs)) for each in cells]
+            rows += [Row(None, (each.cell, each.needs)) for each in cells]
         else:
             rows.append(Row(None, (count(len(cells), "cell"), f"{needs} ({', '.join(each.cell for each in cells)})")))
     return Table("No results for", ("cell", "next step"), tuple(rows))

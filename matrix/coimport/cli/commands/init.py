@@ -32,4 +32,5 @@ def run(arguments: argparse.Namespace) -> int:
     if requirement and "file://" in requirement:
         print("\nwarning: GitHub's runners cannot reach a file:// URL. Set COIMPORT_REQUIREMENT in the workflow.")
     print("\nNext: `coimport plan` lists what will be built and tested, and `coimport run` does it.")
+    print("To test wheels that you have built already: coimport run --wheels DIR")
     return 0

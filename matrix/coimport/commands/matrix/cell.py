@@ -27,6 +27,7 @@ from coimport.model.results import ControlRecord, Evidence, System, WheelRecord
 from coimport.model.subjects import SubjectWheel
 from coimport.model.targets import Depth
 from coimport.plan.absences import judge_absences
+from coimport.plan.cells import skips_tests
 from coimport.plan.pins import installable
 from coimport.scan.contents import merged
 from coimport.scan.inventory import read_environment
@@ -46,7 +47,7 @@ def run_cell(cell: Cell, wheels: Wheels, setting: Setting, blank: Evidence) -> E
         if is_scanned_only(cell):
             _scan(subjects, cell, setting, gathered)
         else:
-            probe_cell(subjects, cell, setting, gathered)
+            probe_cell(subjects, cell, _after_test_skip(cell, setting, gathered), gathered)
             controls, gaps = run_controls(cell, wheels, setting) if controls_of(cell, setting.project) else ([], [])
             gathered.gaps += gaps
     except IncompleteError as error:
@@ -86,6 +87,14 @@ def run_cell(cell: Cell, wheels: Wheels, setting: Setting, blank: Evidence) -> E
         states = ((each, State.LOADED if each.file in loaded else State.LEFT_OUT) for each in evidence.binaries)
         ledger += (LedgerEntry(each.distribution, each.file, state, module=each.module) for each, state in states)
     return replace(evidence, ledger=tuple(ledger))
+
+
+def _after_test_skip(cell: Cell, setting: Setting, gathered: Gathered) -> Setting:
+    project = setting.project
+    if not skips_tests(cell, project.config):
+        return setting
+    gathered.not_tried.append("`test-command` was not run, because `test-skip` matches this cell.")
+    return replace(setting, project=replace(project, config=replace(project.config, test_command=None)))
 
 
 def _system(cell: Cell, depth: Depth) -> System:

@@ -46,7 +46,7 @@ def choose_cells(cells: Sequence[Cell], builder: str, *, every_python: bool) -> 
 
 
 def what_it_takes(obstacle: MissingToolError | None) -> str:
-    return f"{obstacle.message}. {obstacle.hint}" if obstacle else "--all, or --cell"
+    return f"{obstacle.message}. {obstacle.hint}" if obstacle else "Add --all, or name it with --cell."
 
 
 def _lacking_python(cell: Cell) -> MissingToolError | None:
