@@ -9,11 +9,12 @@ from dataclasses import replace
 import pytest
 
 from coimport.commands.report import merge_cells
-from coimport.model.findings import Gap, Verdict
+from coimport.model.findings import Finding, Gap, Severity, Verdict
 from coimport.model.ledger import LedgerEntry, State
 from coimport.model.plans import Peer
 from coimport.model.results import NotRun, Remedy, Result, System, TriedVersion, WheelRecord
 from coimport.model.scenarios import Frame, Stack
+from coimport.model.targets import Depth
 from coimport.report.html import render_html
 from coimport.report.junit import render_junit
 from coimport.report.layout import plain
@@ -111,3 +112,20 @@ def test_an_upstream_reports_script_runs_as_written(system, clash):
     text = upstream_report(clash, ["a"], replace(SYSTEM, system=system), script)
     *_, source = shlex.split(text.partition("python -c ")[2].partition("\n```")[0].replace("\\\\", "\\\\\\\\"))
     assert subprocess.run([sys.executable, "-c", source], capture_output=True, text=True).stdout == "$a %b% ```\n\n"
+
+
+@pytest.mark.parametrize("render", [terminal, render_markdown, render_html])
+def test_a_large_release_says_each_thing_once(render, evidence):
+    def cell(minor):
+        warning = Finding("unpublishable-wheel", Severity.WARNING, f"refused: cp3{minor}", maintainers="repair it")
+        return evidence(f"cp3{minor}-musllinux", (warning,), depth=Depth.SCANNED, peers=(Peer("ort", ("ort==2",)),))
+
+    ids = [f"cp3{minor}-win32{older}" for minor in range(9, 14) for older in ("", "-ort-1.17")]
+    text = render(merge_cells("run", [*map(cell, range(9, 14))], [NotRun(each, f"--cell {each}") for each in ids]))
+    assert [text.count(each) for each in ("repair it", "refused: cp", "--cell CELL (cp39-win32, cp310")] == [1, 5, 1]
+    assert [each for each in ("upstream fix", "Versions of", "tile good") if each in text] == []
+
+
+def test_a_path_in_our_cache_starts_at_the_package():
+    site = f"/home/me/.cache/coimport/environments/{'a' * 20}/lib/python3.13t/site-packages"
+    assert output_tail(f'File "{site}/a/b.py": {site}/c.so') == 'File "a/b.py": c.so'

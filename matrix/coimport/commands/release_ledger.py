@@ -58,11 +58,12 @@ def _add_missing(
             waiting.setdefault(name, []).append(cell.id)
     for name, ids in waiting.items():
         entry = files.get(name) or LedgerEntry("", name, State.LEFT_OUT, is_release_file=True)
-        files[name] = replace(entry, reason="; ".join(filter(None, [entry.reason, f"no results for {some(ids, 3)}"])))
+        files[name] = replace(entry, reason="; ".join(filter(None, [entry.reason, f"no results for {some(ids, 1)}"])))
 
 
-def _rank(entry: LedgerEntry) -> int:
-    return list(State).index(entry.state)
+def _rank(entry: LedgerEntry) -> tuple[int, bool]:
+    """A cell where it failed speaks before one with nothing to say."""
+    return list(State).index(entry.state), not entry.reason
 
 
 def _untested(file: ReleaseFile, reason: str = "") -> LedgerEntry:

@@ -65,5 +65,5 @@ def _state(entry: LedgerEntry) -> str:
 
 def _tone(entry: LedgerEntry) -> Tone:
     if entry.was_loaded:
-        return Tone.GOOD
+        return Tone.UNSURE if entry.is_release_file and entry.reason else Tone.GOOD  # as when it failed
     return Tone.QUIET if entry.excused or entry.is_peer or entry.state is State.SCANNED else Tone.UNSURE

@@ -22,7 +22,7 @@ def render_markdown(result: Result, *, brief: bool = False) -> str:
         f"**{escaped(wording.tally(result))}**; {', '.join(wording.extent(result))}.",
         "\n".join(f"- {_prose(note)}" for note in result.notes),
     ]
-    for finding in result.findings:
+    for finding in wording.shown(result.findings):
         blocks += _finding(wording.readable(finding), brief)
     for gap in result.incomplete:
         blocks += _gap(gap, brief)
@@ -38,7 +38,8 @@ def render_markdown(result: Result, *, brief: bool = False) -> str:
 
 
 def _finding(finding: Finding, brief: bool) -> list[str]:
-    blocks = [f"### {wording.label_of(finding).capitalize()}: {escaped(finding.rule)}", escaped(finding.message)]
+    title = f"### {wording.label_of(finding).capitalize()}: {escaped(finding.rule)}"
+    blocks = [title, *map(escaped, finding.message.split("\n"))]
     facts = [f"- **culprit**: {escaped(wording.owner_of(each))} {_code(each.file)}" for each in finding.culprits]
     facts += [f"- **order**: {_code(', '.join(finding.order))}"] if finding.order else []
     facts += [f"- **phase**: {finding.phase}"] if finding.phase else []

@@ -3,6 +3,7 @@
 import re
 
 from coimport.model.results import Result
+from coimport.model.targets import Depth
 from coimport.report import wording
 from coimport.report.rows import Row, Table
 
@@ -17,7 +18,9 @@ def varied_cells(result: Result) -> dict[str, tuple[str, str, str]]:
 
 def peer_version_tables(result: Result) -> list[Table]:
     varied = varied_cells(result)
-    verdicts = {each.cell: "not run" for each in result.not_run} | {c.cell: str(c.verdict) for c in result.cells}
+    verdicts = {each.cell: "not run" for each in result.not_run}
+    verdicts |= {cell.cell: wording.cell_result(cell) for cell in result.cells}
+    ran = {varied[c.cell][0] if c.cell in varied else c.cell for c in result.cells if c.depth is not Depth.SCANNED}
     places = {place: verdicts[name] for name, place in varied.items()}
     for cell in result.cells:
         for peer in cell.peers if cell.cell not in varied else ():
@@ -28,7 +31,7 @@ def peer_version_tables(result: Result) -> list[Table]:
         versions = sorted({version for _, version in own}, key=wording.natural_order)
         rows = (
             Row(None, (cell, *(places.get((cell, name, version), "-") for version in versions)))
-            for cell in sorted({cell for cell, _ in own}, key=wording.natural_order)
+            for cell in sorted({cell for cell, _ in own} & ran, key=wording.natural_order)
         )
         tables.append(Table(f"Versions of {name}", ("cell", *versions), tuple(rows), is_grid=True))
-    return tables
+    return [table for table in tables if table.rows]

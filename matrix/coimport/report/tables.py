@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from coimport.model.binaries import short_id
 from coimport.model.findings import Verdict
-from coimport.model.results import BinaryRecord, ContractRecord, ControlRecord, Evidence, NotRun, Promise, Result
+from coimport.model.results import BinaryRecord, ContractRecord, ControlRecord, Evidence, Promise, Result
 from coimport.model.scenarios import ScenarioRecord
 from coimport.report import ledger, wording
 from coimport.report.peer_versions import peer_version_tables, varied_cells
@@ -36,7 +36,7 @@ def overview(result: Result) -> list[Table]:
         cells_table([cell for cell in result.cells if cell.cell not in varied or cell.verdict is not Verdict.PASS]),
         *peer_version_tables(result),
         test_commands_table(result.cells),
-        not_run_table(result.not_run),
+        not_run_table(result),
         ledger.release_files_table(result),
         ledger.counts_table(result),
         ledger.unloaded_modules_table(result),
@@ -93,13 +93,16 @@ def cells_table(cells: Sequence[Evidence]) -> Table:
     return Table("Cells", ("verdict", "cell", "depth", "scenarios", *["controls"] * has_controls, "peers"), tuple(rows))
 
 
-def not_run_table(not_run: Sequence[NotRun]) -> Table:
-    rows = []
-    for needs, cells in grouped(not_run, lambda each: each.needs.replace(each.cell, "CELL")).items():
+def not_run_table(result: Result) -> Table:
+    """Cells that need the same step share a row, where a cell stands for its other peer versions."""
+    rows, varied, missing = [], varied_cells(result), {each.cell for each in result.not_run}
+    for needs, cells in grouped(result.not_run, lambda each: each.needs.replace(each.cell, "CELL")).items():
         if len(cells) <= _CELLS_APART:
             rows += [Row(None, (each.cell, each.needs)) for each in cells]
-        else:
-            rows.append(Row(None, (count(len(cells), "cell"), f"{needs} ({', '.join(each.cell for each in cells)})")))
+            continue
+        names = [each.cell for each in cells if each.cell not in varied or varied[each.cell][0] not in missing]
+        names += ["with their other peer versions"] if len(names) < len(cells) else []
+        rows.append(Row(None, (count(len(cells), "cell"), f"{needs} ({', '.join(names)})")))
     return Table("No results for", ("cell", "next step"), tuple(rows))
 
 

@@ -28,7 +28,7 @@ def overview_lines(result: Result, width: int) -> list[Line]:
 
 
 def outcome_lines(result: Result, width: int) -> list[Line]:
-    blocks = [finding_lines(finding, width) for finding in result.findings]
+    blocks = [finding_lines(finding, width) for finding in wording.shown(result.findings)]
     blocks += [gap_lines(gap, width) for gap in result.incomplete]
     blocks += [_table(table, width) for table in tables.conclusions(result)]
     blocks += [[line for note in result.notes for line in hanging([], note, width)]] if result.notes else []

@@ -13,6 +13,7 @@ _OWN_FILE = r'(?:<frozen (?:importlib|runpy)[^"]*|[^"\n]*[/\\]coimport[/\\]\w+[/
 _OWN_FRAME = re.compile(rf'^  File "{_OWN_FILE}", line .*\n(?:    .*\n)*', re.MULTILINE)
 _FRAME = r'(?:  File ".*\n(?:    .*\n)*+)'
 _EARLY_FRAMES = re.compile(rf"^{_FRAME}+(?={_FRAME}{{2}})", re.MULTILINE)
+_CACHED_SITE = re.compile(r"""(?<![^\s"'(])[^\s"'(]*environments[/\\][0-9a-f]{20}[/\\]\S{3,20}site-packages[/\\]""")
 _OUTPUT_LINES = 40
 _OUTPUT_COLUMNS = 2000
 
@@ -40,7 +41,7 @@ def users_frames(traceback: str) -> str:
 
 def output_tail(output: str) -> str:
     """The end of a child's output. Where it is long, frames give way to the lines that explain."""
-    output = users_frames(output)
+    output = _CACHED_SITE.sub("", users_frames(output))
     if output.count("\n") > _OUTPUT_LINES:
         output = _EARLY_FRAMES.sub("  ...\n", output)
     lines = output.strip("\n").rstrip().split("\n")

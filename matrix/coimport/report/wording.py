@@ -23,9 +23,10 @@ class Tone(StrEnum):
 
 
 VERDICT_TONES = {Verdict.PASS: Tone.GOOD, Verdict.FAIL: Tone.BAD, Verdict.INCOMPLETE: Tone.UNSURE}
+_ALIKE = 3
 _DEPTHS = {
     Depth.NONE: "nothing was run",
-    Depth.SCANNED: "scanned only, not run",
+    Depth.SCANNED: "scanned only",
     Depth.WINE: "ran under Wine",
     Depth.NATIVE: "ran natively",
 }
@@ -125,6 +126,29 @@ def readable(finding: Finding) -> Finding:
     )
 
 
+def shown(findings: Iterable[Finding]) -> list[Finding]:
+    """Warnings that differ only in the file that they name become one, with a line for each."""
+
+    def kind(each: Finding) -> object:
+        is_plain = each.severity is Severity.WARNING and not each.phase and len(each.culprits) <= 1
+        return replace(each, message="", culprits=(), cells=()) if is_plain else object()
+
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault(kind(finding), []).append(finding)
+    return [each for alike in groups.values() for each in (alike if len(alike) < _ALIKE else [_as_one(alike)])]
+
+
+def _as_one(alike: Sequence[Finding]) -> Finding:
+    cells = dict.fromkeys(cell for each in alike for cell in each.cells)
+    return replace(alike[0], message="\n".join(each.message for each in alike), culprits=(), cells=tuple(cells))
+
+
+def cell_result(cell: Evidence) -> str:
+    """Where a verdict stands alone, a cell that ran nothing must not read as a pass."""
+    return "scanned" if cell.verdict is Verdict.PASS and cell.depth is Depth.SCANNED else str(cell.verdict)
+
+
 def label_of(finding: Finding) -> str:
     return "waived" if finding.waived is not None else str(finding.severity)
 
@@ -145,9 +169,9 @@ def advice_of(finding: Finding) -> list[tuple[str, str]]:
     rows = [
         *(("suspect", each) for each in finding.suspects),
         ("workaround", finding.today),
-        ("upstream fix", finding.maintainers),
+        ("upstream fix" if finding.today or finding.phase else "fix", finding.maintainers),
         ("waived", finding.waived or ""),
-        ("cells", some(finding.cells)),
+        ("cells", some(finding.cells, 3)),
     ]
     return [(label, text) for label, text in rows if text]
 

@@ -34,7 +34,7 @@ def finding_card(finding: Finding) -> Markup:
     return tag(
         f"article.card.{tone}",
         tag("div.tags", tag(f"span.badge.{tone}", wording.label_of(finding)), tags),
-        tag("h3", prose(finding.message)),
+        _headline(finding.message),
         tag("div.observations", table(Table("", ("result", "scenario", "detail", "rate"), observations))),
         tag("div.beside", tag("div", story), drawing) if drawing else story,
         _advice(advice),
@@ -48,7 +48,7 @@ def gap_card(gap: Gap) -> Markup:
     return tag(
         "article.card.unsure",
         tag("div.tags", tag("span.badge.unsure", "incomplete"), tag("code", gap.cell) if gap.cell else ""),
-        tag("h3", prose(gap.message)),
+        _headline(gap.message),
         _advice([("next", prose(gap.hint))] if gap.hint else []),
         _folded("Output", output_tail(gap.output)),
     )
@@ -65,6 +65,11 @@ def timeline(moments: Sequence[Moment], culprits: Collection[str] = ()) -> Marku
         )
         phase = stop.phase
     return tag("ol.timeline", items) if items else Markup()
+
+
+def _headline(message: str) -> Markup:
+    first, _, rest = message.strip().partition("\n")
+    return joined(tag("h3", prose(first)), tag("p.lines", prose(rest)) if rest else "")
 
 
 def _advice(rows: Sequence[tuple[str, Markup]]) -> Markup:

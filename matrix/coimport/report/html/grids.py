@@ -60,10 +60,9 @@ def _place(cell: str) -> tuple[str, str]:
 
 
 def _tile(cell: Evidence, number: int, remark: str) -> Markup:
-    tone = wording.VERDICT_TONES[cell.verdict]
-    return tag(
-        f"a.tile.{tone}", cell.verdict, tag("small", remark), href=f"#cell-{number}", title=wording.cell_name(cell)
-    )
+    word = wording.cell_result(cell)
+    words = joined(word, tag("small", "not run" if remark == word else remark))
+    return tag(f"a.tile.{wording.tone_of_word(word)}", words, href=f"#cell-{number}", title=wording.cell_name(cell))
 
 
 def order_grid(scenarios: Sequence[ScenarioRecord]) -> Markup:

@@ -14,6 +14,7 @@ from coimport.report.html.markup import Markup, joined, prose, section, table, t
 from coimport.report.peer_versions import peer_version_tables
 from coimport.report.rows import Row, Table
 
+_FILES_IN_VIEW = 20
 _HEAD = Markup(
     '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
     '<meta name="color-scheme" content="light dark">'
@@ -28,23 +29,24 @@ def render_html(result: Result) -> str:
     binaries = "" if result.cells else _binaries(result.ledger)
     has_failure = any(cell.verdict is not Verdict.PASS for cell in result.cells)
     first_shown = next((cell for cell in result.cells if cell.verdict is not Verdict.PASS or not has_failure), None)
+    findings = wording.shown(result.findings)
     body = tag(
         "main",
         _header(result),
         tag("div.card.notes", (tag("p", prose(note)) for note in result.notes)) if result.notes else "",
         section("Cells", cell_grid(result)),
-        section("Findings", [finding_card(finding) for finding in result.findings if finding.waived is None]),
+        section("Findings", [finding_card(finding) for finding in findings if finding.waived is None]),
         section("Not checked", map(gap_card, result.incomplete)),
-        section("Waivers", [finding_card(finding) for finding in result.findings if finding.waived is not None]),
+        section("Waivers", [finding_card(finding) for finding in findings if finding.waived is not None]),
         map(_table_section, (*tables.conclusions(result), *peer_version_tables(result))),
         _table_section(tables.test_commands_table(result.cells)),
-        _table_section(ledger.release_files_table(result)),
+        _release_files(result),
         _table_section(ledger.unloaded_modules_table(result)),
         section("Import orders", tag("div.card", order_grid(result.scenarios)) if result.scenarios else ""),
         section("Each cell", (_cell(cell, number, cell is first_shown) for number, cell in enumerate(result.cells))),
         section("Native binaries", tag("div.card", binaries) if binaries else ""),
         _table_section(tables.contracts_table(result.contracts)),
-        _table_section(tables.not_run_table(result.not_run)),
+        _table_section(tables.not_run_table(result)),
         _table_section(tables.ids_table(result.binaries)),
         _table_section(tables.wheels_table(result)),
         section("Not tried", tag("ul.muted", limits) if limits else ""),
@@ -95,6 +97,14 @@ def _cell(cell: Evidence, number: int, is_open: bool) -> Markup:
         id=f"cell-{number}",  # a link to what is inside a closed <details> opens it
     )
     return tag("details.card.cell", tag("summary", summary), content, open="open" if is_open else "")
+
+
+def _release_files(result: Result) -> Markup:
+    listed = ledger.release_files_table(result)
+    if len(listed.rows) <= _FILES_IN_VIEW:
+        return _table_section(listed)
+    counts = ledger.counts(each for each in result.ledger if each.is_release_file)
+    return section(listed.title, tag("div.card", tag("details.ledger", tag("summary", counts), table(listed))))
 
 
 def _binaries(entries: Sequence[LedgerEntry]) -> Markup:
