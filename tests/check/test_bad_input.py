@@ -28,7 +28,7 @@ def refused(command, *arguments, says, **options):
         (["empty"], "no wheel in"),
         (["scipy=>1"], "is not a requirement"),
         (["-r", "missing.txt"], "cannot read missing.txt"),
-        (["packaging==0.0.0.404"], "no set of wheels fits"),
+        (["packaging==0.0.0.404"], "no matching wheels"),
         (["packaging", "--python", "2.7"], "is not supported"),
         (["packaging", "--python", "/no/such/python"], "no Python at"),
         (["--env", "/no/such/python"], "no Python at"),
@@ -60,7 +60,7 @@ def test_bad_options(tmp_path, arguments, says):
 
 def test_a_wheel_for_another_platform(tmp_path):
     wheel = make_wheel(tmp_path, "alpha", {"alpha/__init__.py": ""}, tag=TAGS["windows"])
-    assert refused("check", wheel, says="is not for Python").code == 2
+    assert refused("check", wheel, says="was not built for Python").code == 2
 
 
 @pytest.mark.parametrize("command", ["check", "scan"])

@@ -1,6 +1,7 @@
 """The command line. The only layer that exits."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -12,16 +13,16 @@ from typing import NoReturn
 from coimport import __version__
 
 COMMANDS = {
-    "check": "import packages together in every order, and name the binary at fault",
+    "check": "install packages, import them together, and name the file at fault",
     "scan": "look for clashes in wheels or an environment without running them",
-    "run": "build this project's wheels and test them beside its peers",
+    "run": "test this project's wheels, or a folder of wheels, beside other packages",
     "build": "build a project's wheel with its modules isolated",
-    "plan": "list the cells, or lock them with their peers' versions",
-    "gate": "pass only if every planned cell passed for exactly these wheels",
+    "plan": "list what `run` will test, or lock it with the peers' versions",
+    "gate": "decide from the results of `run` whether the wheels may be published",
     "report": "turn saved results into Markdown, JUnit XML or HTML",
     "init": "add the config table, the nox session and the workflow to a project",
     "isolate": "give built wheels their own pybind11 ids, or print build settings that do",
-    "doctor": "say which cells this machine can run, and what the others need",
+    "doctor": "say which platforms this machine can test, and what the others need",
     "explain": "describe a rule",
     "cache": "show the cache's size, or prune it",
 }
@@ -31,8 +32,9 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 def build_parser(with_arguments: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="coimport",
-        description="Test that native wheels share a process in any import order and exit cleanly.",
-        epilog="Exit codes: 0 pass, 1 fail, 2 wrong usage, config or input, 3 incomplete.",
+        description="Find native Python packages that crash when one process imports them together.",
+        epilog="A peer is a package that yours is tested beside. A cell is one Python on one platform. "
+        "Exit codes: 0 pass; 1 fail; 2 wrong usage, config or input; 3 something could not be tested.",
     )
     parser.add_argument("--version", action="version", version=f"coimport {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -65,6 +67,7 @@ def _interrupt_once(*_: object) -> None:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # imports and scans make many objects, and almost no garbage
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # GitHub reads a log as UTF-8, and on Windows a pipe gets the ANSI code page.

@@ -18,7 +18,7 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 
 def add_target(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--python", metavar="P", help="a version or a path (default: the running interpreter's)")
+    parser.add_argument("--python", metavar="P", help="a Python version or path (default: the one running coimport)")
     parser.add_argument("--platform", choices=PLATFORMS, help="default: this machine's")
 
 

@@ -29,7 +29,7 @@ def install_packages(selection: Selection, profiles: Profiles) -> Packages:
     else:
         target = target_for(selection.system, selection.python)
         others = wheels_for_other_targets(given.items, target)
-        not_tried = [f"{wheel} was not tested: it is not for {target}." for wheel in others]
+        not_tried = [f"{wheel} was not tested: it was not built for {target}." for wheel in others]
         given = given.with_items(item for item in given.items if item not in others)
         for wheel in given.wheels:
             verify_wheel(wheel)

@@ -19,7 +19,7 @@ def wheels_for_other_targets(items: Sequence[Item], target: Target) -> list[Item
             is_musl = "musllinux" in str(wheel) and not target.libc
             hint = "Pass the --platform and --python that it is for."
             musl_hint = "A musllinux wheel needs a musl system, such as Alpine. `coimport scan` can read it here."
-            raise UsageError(f"{wheel} is not for {target}", musl_hint if is_musl else hint)
+            raise UsageError(f"{wheel} was not built for {target}", musl_hint if is_musl else hint)
         if counts[wheel.name] > 1:
             raise UsageError(f"{counts[wheel.name]} wheels of {wheel.name} fit {target}", "Name the one to test.")
     return others

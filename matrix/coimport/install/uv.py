@@ -78,5 +78,5 @@ def uv_error(finished: Finished, action: str) -> IncompleteError:
         return IncompleteError(f"cannot {action}: a file does not have the expected hash", hint, said)
     if "No solution found" in finished.output:
         hint = "Check the names and versions, or choose another --python or --platform."
-        return NoWheelError(f"cannot {action}: no set of wheels fits", hint, said)
+        return NoWheelError(f"cannot {action}: no matching wheels were found", hint, said)
     return IncompleteError(f"cannot {action}", "Fix what uv reports above.", said)

@@ -96,7 +96,7 @@ class StreamedSource(Source):
         if index not in self._kept and index < self._next:
             self._stream, self._next, self._passes = self._whole_chunks(), 0, self._passes + 1
             if self._passes > MAX_PASSES:
-                raise DamagedError("its tables are scattered as no linker leaves them")
+                raise DamagedError("its tables are too scattered to read")
         while index not in self._kept:
             self._kept.pop(self._next, None)
             self._kept[self._next] = next(self._stream)

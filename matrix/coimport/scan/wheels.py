@@ -20,7 +20,7 @@ MAX_WHEEL_BYTES = 64 << 30
 PADDING_RATIO = 100
 MAX_PADDED_LIBRARY_BYTES = 1000 << 20
 MAX_PADDED_DATA_BYTES = 256 << 20
-HINT = "Download or build the wheel again. docs/reference/scanning.md lists the limits."
+HINT = "Download or build the wheel again."
 _ESCAPING = re.compile(r"^[/\\]|^[A-Za-z]:|(?:^|[/\\])\.\.(?:[/\\]|$)")
 _DATA = re.compile(r"[^/]+\.data/([^/]+)/(.+)")
 

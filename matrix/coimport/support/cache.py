@@ -61,9 +61,12 @@ def entry(
     It is filled in place, since environments cannot be moved, and sealed last. Files and folders named in `volatile`
     may change afterwards. `is_current` can reject a whole folder, for what the key could not know beforehand.
     """
+    path = folder(kind) / key[:40]
+    if is_current is None and is_intact(path):  # nothing changes such an entry, so this needs no lock
+        os.utime(path / SEAL)
+        return path
     from filelock import FileLock
 
-    path = folder(kind) / key[:40]
     with FileLock(f"{path}.lock"):
         if is_intact(path) and (is_current is None or is_current(path)):
             os.utime(path / SEAL)

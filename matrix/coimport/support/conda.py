@@ -1,6 +1,5 @@
 """CPython and runtime libraries for any platform, from conda-forge."""
 
-import asyncio
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -66,6 +65,8 @@ def install_conda_packages(specs: Sequence[str], target: Target, prefix: Path) -
             await download_and_extract(rattler.Client.default_client(), python.url, prefix, python.sha256)
             return
         await rattler.install(records, prefix, cache_dir=downloads / "packages", platform=subdir, show_progress=False)
+
+    import asyncio
 
     try:
         asyncio.run(install())

@@ -4,7 +4,7 @@ import argparse
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", nargs="?", choices=["size", "prune"], default="size", help="default: size")
     parser.add_argument(
-        "--older-than", type=float, default=0, metavar="DAYS", help="prune only what is this long unused"
+        "--older-than", type=float, default=0, metavar="DAYS", help="keep what was used in the last DAYS"
     )
 
 
