@@ -26,8 +26,8 @@ from coimport.peers.onnx.signature import parse_signature
 from coimport.peers.onnx.wire import WireError
 from coimport.plan.staleness import differences
 from coimport.probe.bindings import parse_binding
+from coimport.probe.endings import judge_process
 from coimport.probe.events import read_log
-from coimport.probe.outcome import judge_process
 from coimport.probe.test_command import with_project
 from coimport.rules import judge
 from coimport.scan.archive import ArchiveError

@@ -1,4 +1,4 @@
-"""`coimport check` and `coimport scan`, as functions."""
+"""`coimport check`, `coimport why` and `coimport scan`, as functions."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -26,6 +26,8 @@ def check(
     repeat: int = 1,
     timeout: float = 60.0,
     contracts: bool = False,
+    fix: StrPath | None = None,
+    vary: str | None = None,
 ) -> Result:
     """Installs `items`, runs their code in fresh processes, and names the cause of any failure.
 
@@ -41,8 +43,28 @@ def check(
         repeat=repeat,
         timeout=timeout,
         contracts=contracts,
+        fix=None if fix is None else Path(fix),
     )
-    return command.check(_selection(items, requirements, env, python, platform), options)
+    selection = _selection(items, requirements, env, python, platform)
+    if vary:
+        from coimport.commands.vary import vary as varied
+
+        return varied(selection, options, vary)
+    return command.check(selection, options)
+
+
+def why(
+    *command: StrPath | Iterable[StrPath],
+    timeout: float | None = None,
+    repeat: int = 1,
+    once: bool = False,
+    fix: StrPath | None = None,
+) -> Result:
+    """Runs a command here, and again under experiments if it fails. Give its words one by one, or as a list."""
+    from coimport.commands.why import WhyOptions, why
+
+    words = [os.fspath(word) for each in command for word in ([each] if isinstance(each, str | os.PathLike) else each)]
+    return why(words, WhyOptions(timeout, repeat, once, None if fix is None else Path(fix)))
 
 
 def scan(

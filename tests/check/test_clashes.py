@@ -141,10 +141,15 @@ def test_an_existing_environment_is_checked_and_left_unchanged(tmp_path):
 
 def test_a_large_packages_unusable_modules_are_passed_over_with_a_warning(tmp_path):
     works = 'static PyModuleDef it = {PyModuleDef_HEAD_INIT, "it"}; return PyModule_Create(&it);'
-    bodies = {"_a": works, "_b": "abort();", "_c": 'return PyErr_Format(PyExc_ImportError, "no driver");', "_d": works}
+    bodies = {
+        "_a": works,
+        "_b": 'return PyErr_Format(PyExc_OSError, "no card");',
+        "_c": 'return PyErr_Format(PyExc_ImportError, "no driver");',
+        "_d": works,
+    }
     source = "".join(f"PyMODINIT_FUNC PyInit_{name}() {{ {body} }}" for name, body in bodies.items())
     binary = library(tmp_path, "all", source, flags=PYTHON_H)
     files = {"alpha/__init__.py": "", **{f"alpha/{name}.so": binary for name in bodies}}
     ran = check(make_wheel(tmp_path, "alpha", files, tag=TAGS["linux"]))
     assert (ran.code, ran.rules, files_of(ran.first)) == (0, ["module-passed-over"], ["alpha/_b.so", "alpha/_c.so"])
-    assert ["alpha", "alpha._a", "alpha._d"] in [record["order"] for record in ran.result["scenarios"]]
+    assert ["alpha._d", "alpha._a"] in [record["order"] for record in ran.result["scenarios"]]

@@ -7,8 +7,9 @@ import pytest
 
 from coimport.install.environments import provide_environment
 from coimport.install.interpreters import find_interpreter
+from coimport.model.scenarios import Command, Scenario, Status
 from coimport.model.targets import Platform
-from coimport.probe.test_command import run_test_command
+from coimport.probe.prober import Prober
 from helpers.native import PYTHON_H, TAGS, check, library, package
 from helpers.tools import coimport, require
 from helpers.wheels import make_wheel
@@ -154,6 +155,8 @@ def test_wine_does_not_hide_a_failure_early_in_a_test_command(tmp_path, first, f
     require("wine")
     environment = provide_environment(find_interpreter(Platform.WINDOWS, None), [])
     command = f'python -c "{first}" && python -c "print(1 + 1)"'
-    ended, met_peers = run_test_command(command, tmp_path, environment, [], 60)
-    assert met_peers
-    assert (ended.code, ended.output.splitlines()) == ((1, []) if fails else (0, ["a && b", "2"]))
+    ended = Prober(environment).run(Scenario((), command=Command(command)))
+    assert ended.steps
+    assert (ended.status is Status.PASS, ended.output.splitlines()) == (
+        (False, []) if fails else (True, ["a && b", "2"])
+    )

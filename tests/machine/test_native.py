@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from coimport.install import interpreters
+from coimport.model.scenarios import Command, Scenario
 from coimport.model.targets import host_target
-from coimport.probe.test_command import run_test_command
+from coimport.probe.prober import Prober
 from helpers.native import package
 from helpers.tools import coimport
 from helpers.wheels import make_wheel
@@ -49,10 +50,10 @@ def test_an_item_that_went_untested_is_named(tmp_path, files, code):
 
 
 @pytest.mark.parametrize("codes", [(0, 0), (0, 5), (5, 0)])
-def test_every_line_of_a_test_command_counts(tmp_path, codes):
+def test_every_line_of_a_test_command_counts(codes):
     command = "".join(f'"{sys.executable}" -c "raise SystemExit({code})"\n' for code in codes)
     environment = interpreters.inspect_environment(sys.executable)
-    assert (run_test_command(command, tmp_path, environment, [], 60)[0].code != 0) == any(codes)
+    assert Prober(environment).run(Scenario((), command=Command(command))).status.is_fault == any(codes)
 
 
 def test_a_python_is_found_without_its_version_in_its_name(tmp_path, monkeypatch):
@@ -63,5 +64,5 @@ def test_a_python_is_found_without_its_version_in_its_name(tmp_path, monkeypatch
         folder = tmp_path
         (folder / "python").symlink_to(os.path.realpath(sys._base_executable))
     monkeypatch.setenv("PATH", str(folder))
-    found = list(interpreters._candidates(host_target().python))[-1]
+    found = list(interpreters._candidates(host_target()))[-1]
     assert interpreters.inspect_environment(found).interpreter.target == host_target()

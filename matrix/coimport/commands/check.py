@@ -1,29 +1,34 @@
 """`coimport check`: install, scan, probe, diagnose."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from coimport.commands.packages import Packages, install_packages
 from coimport.commands.selection import Selection
 from coimport.engine import modules
-from coimport.engine.discovery import Discovered
-from coimport.engine.investigation import Brief, investigate
-from coimport.engine.lab import Lab
-from coimport.engine.links import linked_pairs
+from coimport.engine.accounts import exercised_distributions, ledger_of
+from coimport.engine.examination import Conclusion, examine
 from coimport.engine.merging import join_hazards
-from coimport.engine.orders import EXHAUSTIVE_UP_TO
+from coimport.engine.request import Composer, Package, Request, Role
+from coimport.engine.system import describe_system
 from coimport.errors import UnreadableError, UsageError
 from coimport.model.binaries import Binary, Distribution, Inventory
-from coimport.model.config import Config
-from coimport.model.findings import Gap, ranked
+from coimport.model.config import Config, Project
+from coimport.model.findings import Gap, Severity, Verdict, ranked
 from coimport.model.results import Result
 from coimport.model.scenarios import Ending, Scenario
 from coimport.peers.profiles import Profiles, load_profiles
 from coimport.probe.prober import Prober
 from coimport.rules import judge
+from coimport.rules.evidence.frames import distribution_of_module
 from coimport.scan.inventory import read_library
 from coimport.support.shell import shell_line
+from coimport.support.words import some
+
+if TYPE_CHECKING:
+    from coimport.commands.fix import Repair
 
 _PRELOADED = "--preload"
 
@@ -41,48 +46,133 @@ class CheckOptions:
     models: tuple[Path, ...] = ()
     profiles: tuple[Path, ...] = ()
     diagnose: bool = True  # False: say only whether it fails, and whether alone
+    project: Project | None = None  # whose exercises, alternatives and excuses also count
+    fix: Path | None = None
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A result, with what `--fix` needs to go on from it."""
+
+    result: Result
+    prober: Prober | None = None
+    request: Request | None = None
+    conclusion: Conclusion | None = None
 
 
 def check(selection: Selection, options: CheckOptions) -> Result:
+    if options.fix is None:
+        return run_check(selection, options).result
+    from coimport.commands import fix
+
+    fix.claim(options.fix)
+    checked = run_check(selection, options)
+    return fix.with_fixes(checked.result, _repair(checked, selection, options), options.fix)
+
+
+def _repair(checked: Checked, selection: Selection, options: CheckOptions) -> "Repair | None":
+    from coimport.commands.fix import Repair
+    from coimport.engine.remedies import Trial
+
+    if not (checked.prober and checked.request and (conclusion := checked.conclusion)):
+        return None
+
+    def passes_with(pins: Mapping[str, str]) -> bool | None:
+        repeat = max([options.repeat, *(min(each.failure.passes, 10) for each in errors)])
+        for times in dict.fromkeys([1, repeat]):
+            quick = replace(options, diagnose=False, repeat=times)
+            verdict = run_check(replace(selection, pins=tuple(pins.items())), quick).result.verdict
+            if verdict is not Verdict.PASS:
+                return None if verdict is Verdict.INCOMPLETE else False
+        return True
+
+    errors = [each for each in conclusion.diagnoses if each.finding.severity is Severity.ERROR]
+    # The failures kept the longest orders from running, and a remedy must pass those too.
+    everything = [module for unit in conclusion.units for module in unit.modules]
+    whole = [Composer(checked.request).scenario(order) for order in (everything, everything[::-1])]
+    scenarios = [*(each.scenario for each in conclusion.outcomes), *whole]
+    items, installed = selection.requirements.items, {each.name for each in checked.request.inventory.distributions}
+    return Repair(
+        Trial(conclusion.runs, errors, list(dict.fromkeys(scenarios))),
+        checked.prober,
+        checked.request.inventory,
+        [item.name for item in items if item.name in installed],
+        frozenset(item.name for item in items if item.wheel or item.url),
+        None if selection.env else passes_with,
+        selection.requirements.options,
+    )
+
+
+def run_check(selection: Selection, options: CheckOptions) -> Checked:
     _validate(options)
     profiles, exercises = load_profiles(options.profiles), modules.read_exercises(options.exercises)
     preloaded = [_read_preloaded(path, selection) for path in options.preload]
     packages = install_packages(selection, profiles)
     environment, installed, own_wheels = packages.environment, packages.inventory, sorted(packages.given_as_files)
-    target = environment.interpreter.target
     if installed.unreadable and own_wheels:  # bad input, not a fault to explain
-        return Result("check", incomplete=installed.unreadable)
-    inventory = replace(installed, binaries=(*installed.binaries, *preloaded))
-    prober = Prober(environment, options.timeout, [Path(binary.path) for binary in preloaded])
-    lab = Lab(prober, modules.exercise_finder(exercises, profiles, inventory))
-
+        return Checked(Result("check", incomplete=installed.unreadable))
+    elsewhere = {Path(each.location): each.path for each in installed.binaries if each.location}
+    prober = Prober(environment, options.timeout, [Path(binary.path) for binary in preloaded], elsewhere=elsewhere)
     named = modules.without_metapackages(packages.named or (), installed, profiles)
-    found = _find_modules(packages, named, options, lab, installed, profiles)
-    units = (*found.units, *modules.units_named(modules.uncovered(exercises, found.units), installed))
-    unload = tuple(library.path for library in modules.libraries_named(options.unload, installed))
-    command = selection.command("check", target, installed)
-    links = linked_pairs(installed) if len(units) > EXHAUSTIVE_UP_TO else set()
-    brief = Brief(units, inventory, _reproducer(command, options), links, options.repeat, options.endings, unload)
-    conclusion = investigate(lab, brief)
+    names = {each.name for each in installed.distributions}
+    request = Request(
+        replace(installed, binaries=(*installed.binaries, *preloaded)),
+        _packages(packages, named, profiles) if not options.imports else (),
+        options.imports,
+        exercises,
+        lambda module: profiles.exercise_for(module, names),
+        _reproducer(selection, packages, options),
+        options.repeat,
+        options.endings,
+        tuple(library.path for library in modules.libraries_named(options.unload, installed)),
+        diagnose=options.diagnose,
+    )
+    request = _with_project(request, options.project)
+    conclusion = examine(prober, request)
 
+    units = conclusion.units
     searched = [] if options.imports else [each for each in named if not profiles.modules_of(each.name)]
     untested, unimported = modules.left_out(searched, units, installed)
-    gaps = [*installed.unreadable, *conclusion.gaps, *untested]
+    ledger = ledger_of(
+        request,
+        conclusion.outcomes,
+        [*(e.name for e in named), *(e.distribution for e in units)],
+        conclusion.passed_over,
+    )
+    gaps = [
+        *installed.unreadable,
+        *conclusion.gaps,
+        *untested,
+        *modules.nothing_loaded(searched, ledger, conclusion.passed_over),
+    ]
     if not units:
         gaps.append(Gap("there is no module to import", "Name the modules with --import."))
     result = Result(
         "check",
-        findings=join_hazards(
-            [*conclusion.findings, *found.findings], selection.reproducing(judge(installed), own_wheels)
-        ),
+        findings=join_hazards(conclusion.findings, selection.reproducing(judge(installed), own_wheels), conclusion),
         incomplete=tuple(gaps),
         depth=environment.interpreter.depth,
         gpu=conclusion.gpu,
         modules=tuple(unit.modules[0] for unit in units),
-        scenarios=lab.records(),
+        scenarios=conclusion.records,
         not_tried=(*packages.not_tried, *unimported, *conclusion.not_tried),
+        ledger=ledger,
+        ran_on=describe_system(environment),
     )
-    return _with_contracts(result, prober, installed, profiles, options, command) if options.contracts else result
+    if options.contracts:
+        command = selection.command("check", environment.interpreter.target, installed)
+        result = _with_contracts(result, prober, installed, profiles, options, command)
+    return Checked(replace(result, notes=_only_imported(result, conclusion)), prober, request, conclusion)
+
+
+def project_here() -> Project | None:
+    """A config that cannot be read is an error, since its exercises would silently go unrun."""
+    folders = (Path.cwd(), *Path.cwd().parents)
+    if not any((folder / name).is_file() for folder in folders for name in ("coimport.toml", "pyproject.toml")):
+        return None
+    from coimport.config.load import load_project
+
+    return load_project(Path.cwd(), required=False, upward=True)
 
 
 def _validate(options: CheckOptions) -> None:
@@ -102,26 +192,49 @@ def _read_preloaded(path: Path, selection: Selection) -> Binary:
     return replace(binary, distribution=_PRELOADED)
 
 
-def _find_modules(
-    packages: Packages,
-    chosen: list[Distribution],
-    options: CheckOptions,
-    lab: Lab,
-    inventory: Inventory,
-    profiles: Profiles,
-) -> Discovered:
-    if options.imports:
-        return Discovered(modules.units_named(options.imports, inventory))
+def _packages(packages: Packages, chosen: list[Distribution], profiles: Profiles) -> tuple[Package, ...]:
     if packages.named is None:
-        native = {binary.distribution for binary in inventory.binaries if not binary.name.endswith(".exe")}
-        chosen = [each for each in inventory.distributions if each.name in native]
-    return modules.units_of(chosen, lab, inventory, profiles, strict=packages.given_as_files)
+        native = {binary.distribution for binary in packages.inventory.binaries if not binary.name.endswith(".exe")}
+        chosen = [each for each in packages.inventory.distributions if each.name in native]
+    roles = dict.fromkeys(packages.given_as_files, Role.WHEEL)
+    return tuple(Package(e, roles.get(e.name, Role.PUBLISHED), profiles.modules_of(e.name)) for e in chosen)
 
 
-def _reproducer(command: list[str], options: CheckOptions) -> Callable[[Scenario], str]:
-    def reproduce(scenario: Scenario) -> str:
+def _with_project(request: Request, project: Project | None) -> Request:
+    """Its exercises count for the modules that are being checked. They bring in no other."""
+    if project is None:
+        return request
+    config, inventory = project.config, request.inventory
+    checked = {each.distribution.name for each in request.packages}
+    checked |= {distribution_of_module(module, inventory) for module in request.imports} - {""}
+    paths = {
+        m: project.root / path
+        for m, path in config.exercises.items()
+        if distribution_of_module(m, inventory) in checked
+    }
+    exercises = modules.read_exercises(paths) | dict(request.exercises)
+    return replace(request, exercises=exercises, alternatives=config.alternatives, excused=config.excused)
+
+
+def _only_imported(result: Result, conclusion: Conclusion) -> tuple[str, ...]:
+    exercised = exercised_distributions(conclusion.outcomes, conclusion.units)
+    names = [unit.distribution or unit.modules[0] for unit in conclusion.units if unit.distribution not in exercised]
+    if not names or result.verdict is not Verdict.PASS:
+        return ()
+    return (f"Only imported, and never called: {some(names, 12)}. To test real work, add --exercise MODULE=FILE.",)
+
+
+def _reproducer(
+    selection: Selection, packages: Packages, options: CheckOptions
+) -> Callable[[Scenario, Collection[str]], str]:
+    def reproduce(scenario: Scenario, needed: Collection[str]) -> str:
+        command = selection.command("check", packages.environment.interpreter.target, packages.inventory, needed)
         flags = [("--import", module) for module in scenario.order]
-        flags += [("--exercise", f"{e.module}={options.exercises[e.module]}") for e in scenario.exercises if e.path]
+        flags += [
+            ("--exercise", f"{e.module}={options.exercises.get(e.module, e.path)}")
+            for e in scenario.exercises
+            if e.path
+        ]
         flags += [("--preload", str(path)) for path in options.preload]
         flags += [("--profile", str(path)) for path in options.profiles]
         flags += [("--unload", scenario.unload)] if scenario.unload else []

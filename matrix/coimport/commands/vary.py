@@ -40,7 +40,7 @@ def vary(selection: Selection, options: CheckOptions, name: str) -> Result:
         progress.announce(f"trying {item.name} {releases[index]}")
         pinned = replace(selection, pins=((item.name, str(releases[index])),))
         try:
-            return check(pinned, replace(options, diagnose=diagnose))
+            return check(pinned, replace(options, diagnose=diagnose, fix=options.fix if diagnose else None))
         except MissingToolError:
             raise
         except IncompleteError as error:

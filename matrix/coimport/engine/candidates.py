@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from coimport.model.binaries import Binary, Distribution, Inventory
 
+# Only for choosing which pure Python package stands for a distribution. No native module is judged by its name.
 _NOT_FOR_USERS = re.compile(r"(^|\.)(_*tests?|_*testing|_?test_\w+|\w+_tests?|examples?|benchmarks?|docs?|setup)(\.|$)")
-# Packages pick one of these builds for the CPU at hand. Another may not run on it, or beside the one picked.
-_CPU_VARIANT = re.compile(r"_(avx\w*|sse\d\w*|neon|sve\d?|x86_64_v\d)(\.|$)")
 
 
 @dataclass(frozen=True)
@@ -20,25 +19,13 @@ class Candidates:
 def candidates_of(distribution: Distribution, inventory: Inventory) -> Candidates:
     binaries = [binary for binary in inventory.binaries if binary.distribution == distribution.name]
     natives = [binary for binary in binaries if binary.module and _is_name(binary.module)]
-    wanted = [each for each in natives if not _NOT_FOR_USERS.search(each.module or "")] or natives
-    wanted = [each for each in wanted if not _CPU_VARIANT.search(each.module or "")]
     roots = _roots(distribution)
     holders = [root for root in roots if any(each.path.startswith(root.replace(".", "/") + "/") for each in binaries)]
     namesakes = [root for root in roots if re.sub(r"[_.]+", "-", root).lower() == distribution.name]
     public = [root for root in roots if not root.startswith("_") and not _NOT_FOR_USERS.search(root)]
     main = [root for root in holders if root in public] or namesakes or (public if len(public) == 1 else [])
     others = [] if main else public
-    return Candidates(tuple(main), tuple(others), tuple(sorted(wanted, key=lambda binary: binary.module or "")))
-
-
-def owner_of(module: str, inventory: Inventory) -> str:
-    """The distribution that installs `module`, or an empty string."""
-    stem = module.replace(".", "/")
-    natives = (binary.distribution for binary in inventory.binaries if binary.module == module)
-    sources = (
-        each.name for each in inventory.distributions if {f"{stem}/__init__.py", f"{stem}.py"} & each.files.keys()
-    )
-    return next(natives, None) or next(sources, "")
+    return Candidates(tuple(main), tuple(others), tuple(sorted(natives, key=lambda binary: binary.module or "")))
 
 
 def _roots(distribution: Distribution) -> list[str]:

@@ -1,40 +1,30 @@
-"""Turns a case into a finding."""
+"""Puts a failure and its proof into words. Advice is given as tried only if it was seen to pass."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from coimport.engine.narrowing import Failure
+from coimport.engine.proof import Proof, prove
+from coimport.engine.request import Request, describe
+from coimport.engine.runs import Outcome
 from coimport.model.findings import Finding, Observation, Severity
 from coimport.model.libraries import file_name
-from coimport.model.scenarios import Attempt, Ending, Phase, Scenario, Status
-from coimport.rules import read_rule
-from coimport.rules.evidence.case import Case, Cause, passed
-from coimport.rules.evidence.frames import culprit_for_module, culprits_of, name
-from coimport.support.words import count
+from coimport.model.scenarios import Attempt, Ending, Phase, Sign, Status
+from coimport.rules.evidence.case import Cause
+from coimport.rules.evidence.frames import SYSTEM, culprit_for_module, culprits_of, distribution_of_module, name
+from coimport.support.words import count, some
 
 UNEXPLAINED = "unexplained-clash"
-CLASHES = (
-    "type-registered-twice",
-    "exception-translator",
-    "two-openmp-runtimes",
-    "shared-swig-table",
-    "shared-internals",
-    "stale-msvc-runtime",
-    "library-name-clash",
-    "symbol-captured",
-)
-MECHANISMS = (
-    "thread-running-at-exit",
-    "deadlock-at-exit",
-    "python-called-after-exit",
-    "library-torn-down",
-    "wrong-heap-free",
-)
+REPORT_IT = "report it, with the command that reproduces it"
+_SKIP_SHUTDOWN = "end the program with os._exit() once its work is saved"
+_SEPARATE = "use them in separate processes"
+_MOST_SUSPECTS = 5
 
 _HOW = {
     Status.EXCEPTION: "raises",
     Status.CRASH: "crashes",
     Status.HANG: "hangs",
-    Status.EARLY_EXIT: "ends the process",
+    Status.EARLY_EXIT: "ends early",
 }
 _WHEN = {
     Phase.IMPORT: "on import",
@@ -44,99 +34,140 @@ _WHEN = {
 }
 
 
-def diagnose(case: Case, reproduce: str) -> Finding:
-    cause = _cause(case)
-    message = cause.message if cause.proven else f"probably, {cause.message}"
-    if not case.is_clash and cause.rule != "fails-alone":
-        message = f"{_subject(case)} fails alone: {message}"
+@dataclass(frozen=True)
+class Diagnosis:
+    finding: Finding
+    failure: Failure
+    proof: Proof
+
+
+def diagnose(failure: Failure, request: Request) -> Diagnosis:
+    proof = prove(failure) if request.diagnose else Proof()
+    cause = proof.cause or _unknown(failure)
+    parties = {each.distribution for each in cause.culprits} - {SYSTEM}
+    if cause.rule != "fails-alone" and not (failure.is_clash or failure.also_imports) and len(parties) < 2:
+        cause = replace(cause, message=f"{_subject(failure)} fails alone: {cause.message}")
+    return Diagnosis(finding_of(failure, cause, proof, request), failure, proof)
+
+
+def finding_of(failure: Failure, cause: Cause, proof: Proof, request: Request) -> Finding:
+    scenario, attempt = failure.case.scenario, failure.case.attempt
+    endings = _other_endings(failure) if request.diagnose else {}
+    needed = [distribution_of_module(module, request.inventory) for module in (*scenario.order, *failure.also_imports)]
+    needed += [*(each.distribution for each in cause.culprits), *cause.other_packages]
     return Finding(
         cause.rule,
         Severity.ERROR,
-        message,
+        cause.message,
         cause.culprits,
-        case.scenario.order,
-        case.attempt.phase,
-        reproduce=reproduce,
-        today=_tried_fix(case) or cause.today,
+        scenario.order,
+        attempt.phase,
+        reproduce=request.reproduce(scenario, [each for each in needed if each]),
+        today=_advice(failure, cause, proof, endings, request),
         maintainers=cause.maintainers,
         mechanism=cause.mechanism,
-        observations=tuple(_observations(case)),
-        timeline=case.attempt.timeline,
-        stacks=case.attempt.stacks,
-        output=case.attempt.output,
+        observations=tuple(dict.fromkeys(_observations(failure, proof, endings))),
+        timeline=attempt.timeline,
+        stacks=attempt.stacks,
+        output=attempt.output,
+        python_stack=attempt.python_stack,
+        suspects=tuple(dict.fromkeys(each.hazard for each in proof.suspects if each.hazard))[:_MOST_SUSPECTS],
     )
 
 
-def _cause(case: Case) -> Cause:
-    explainers = (*CLASHES, *MECHANISMS) if case.is_clash else MECHANISMS
-    causes = [cause for rule in explainers if (cause := read_rule(rule).explain(case))]
-    return next((cause for cause in causes if cause.proven), causes[0] if causes else _unknown(case))
+def how_it_fails(attempt: Attempt) -> str:
+    return f"{_HOW[attempt.status]} {_WHEN[attempt.phase or Phase.IMPORT]}"
 
 
-def _unknown(case: Case) -> Cause:
-    attempt = case.attempt
-    culprits = culprits_of(attempt, case.inventory)
-    what = f"{_HOW[attempt.status]} {_WHEN[attempt.phase or Phase.IMPORT]}"
-    ask = "report it, with the command that reproduces it"
-    if case.is_clash:
-        others = (culprit_for_module(module, attempt, case.inventory) for module in case.scenario.order)
-        known = {culprit.distribution for culprit in culprits[:1]}
+def damage_note(attempt: Attempt) -> str:
+    if attempt.sign is not Sign.DAMAGED_HEAP:
+        return ""
+    return " The heap was damaged earlier, perhaps by a write past the end of a block; AddressSanitizer can find where."
+
+
+def _unknown(failure: Failure) -> Cause:
+    case, attempt = failure.case, failure.case.attempt
+    culprits, what = culprits_of(attempt, case.inventory), how_it_fails(attempt)
+    if failure.is_clash or failure.also_imports:
+        modules = (*case.scenario.order, *failure.also_imports[:1])
+        others = (culprit_for_module(module, attempt, case.inventory) for module in modules)
+        message = f"{' and '.join(modules)} pass alone, but together the process {what.replace('its', 'an')}"
+        if not failure.is_clash:
+            message = f"{_subject(failure)} {what}, in a process that also imports {some(failure.also_imports, 3)}"
         return Cause(
             UNEXPLAINED,
-            f"{' and '.join(case.scenario.order)} pass alone, but together the process "
-            f"{what.replace('its', 'an').replace('ends the process', 'ends early')}. The cause is not known",
-            (*culprits[:1], *(other for other in others if other.distribution not in known), *culprits[1:]),
-            "No known mechanism fits the evidence. The first file is where it happened, and may be the victim.",
-            "use them in separate processes",
-            ask,
+            f"{message}. The cause is not known",
+            (*culprits[:1], *(each for each in others if each.distribution != culprits[0].distribution), *culprits[1:]),
+            "No known cause was proved. The first file is where it happened, and may be the "
+            f"victim.{damage_note(attempt)}",
+            _SEPARATE,
+            REPORT_IT,
         )
     if case.at_shutdown:
-        return Cause(
-            "crash-at-exit",
-            f"{name(culprits[0])} {what}",
-            culprits,
-            "The script had ended. No known mechanism fits the evidence.",
-            "end the program with os._exit() once its work is saved",
-            ask,
-        )
-    where = f", in {name(culprits[0])}" if attempt.stacks else ""
-    message = f"{_subject(case)} fails alone: it {what}{where}"
-    return Cause("fails-alone", message, culprits, "", "mend this first, or try another version", ask)
+        mechanism = f"The script had ended. No known cause was proved.{damage_note(attempt)}"
+        return Cause("crash-at-exit", f"{name(culprits[0])} {what}", culprits, mechanism, _SKIP_SHUTDOWN, REPORT_IT)
+    where = f", in {name(culprits[0])}" if attempt.stacks or attempt.extension else ""
+    message = f"{_subject(failure)} fails alone: it {what}{where}"
+    today = "fix this first, or try another version"
+    return Cause("fails-alone", message, culprits, damage_note(attempt).strip(), today, REPORT_IT)
 
 
-def _subject(case: Case) -> str:
-    return file_name(case.scenario.unload or "") or case.attempt.module or case.scenario.order[-1]
+def _subject(failure: Failure) -> str:
+    case = failure.case
+    named = case.attempt.module if case.attempt.phase is not Phase.IMPORT else None
+    return file_name(case.scenario.unload or "") or named or case.scenario.order[-1]
 
 
-def _tried_fix(case: Case) -> str:
-    """Only what was seen to work is offered in place of the cause's general advice."""
-    if passed(case.reverse):
-        return f"import {' before '.join(reversed(case.scenario.order))}"
-    in_a_thread = any(not stack.is_main for stack in case.attempt.stacks[:1])  # it would only die of a NameError
-    return "delete the objects before the script ends" if passed(case.released) and not in_a_thread else ""
+def _other_endings(failure: Failure) -> dict[Ending, Outcome]:
+    scenario, attempt = failure.case.scenario, failure.case.attempt
+    if not failure.case.at_shutdown or scenario.command or scenario.unload:
+        return {}
+    abrupt = failure.changed(ending=Ending.ABRUPT)
+    tried = {Ending.ABRUPT: failure.runs.until_failure(abrupt, 2, failure.timeout)}
+    in_a_thread = any(not stack.is_main for stack in attempt.stacks[:1])  # it would only die of a NameError
+    if scenario.exercises and scenario.ending is Ending.ALIVE and not in_a_thread:
+        tried[Ending.RELEASED] = failure.under(ending=Ending.RELEASED)
+    return tried
 
 
-def _observations(case: Case) -> Iterator[Observation]:
-    scenario = case.scenario
-    rate = f"{case.failures} of {count(case.runs, 'run')}"
-    yield Observation(True, describe(scenario), case.attempt.detail, rate)
-    if case.reverse:
-        yield _tried(describe(replace(scenario, order=scenario.order[::-1])), case.reverse)
-    if case.is_clash and len(scenario.order) > 1:
+def _advice(failure: Failure, cause: Cause, proof: Proof, endings: dict[Ending, Outcome], request: Request) -> str:
+    tried = []
+    if failure.reverse and failure.is_cured(failure.reverse):
+        first = " first" if failure.reverse.scenario.command else ""
+        tried.append(f"import {' before '.join(failure.reverse.scenario.order)}{first}")
+    if Ending.RELEASED in endings and failure.is_cured(endings[Ending.RELEASED]):
+        tried.append("delete the objects before the script ends")
+    if proof.cure and (experiment := proof.cure.scenario.experiment):
+        written = f"; `{request.fix_flag}` writes that out" if experiment.code or experiment.files else ""
+        tried.append(f"run it {experiment.title}{written}")
+    if not tried and Ending.ABRUPT in endings and endings[Ending.ABRUPT].passed:
+        own = [] if "os._exit" in cause.today else [f"{cause.today} (not tried)"]
+        tried += [*own, _SKIP_SHUTDOWN]
+    if tried:
+        return ", or ".join(tried)
+    if failure.is_clash and cause.today.startswith(_SEPARATE):
+        return cause.today if cause.today == _SEPARATE else f"{cause.today} (only the first was tried)"
+    if cause.is_certain and cause.experiments():  # its own advice was seen to fail
+        return "try another version (not tried)"
+    return f"{cause.today} (not tried)" if cause.today else ""
+
+
+def _observations(failure: Failure, proof: Proof, endings: dict[Ending, Outcome]) -> Iterator[Observation]:
+    yield observed(describe(failure.case.scenario), failure.outcome)
+    if failure.reverse:
+        yield observed(describe(failure.reverse.scenario), failure.reverse)
+    if failure.is_clash and len(failure.case.scenario.order) > 1 and not failure.case.scenario.command:
         yield Observation(False, "each alone")
-    if case.released:
-        yield _tried("with the objects released early", case.released)
-    if passed(case.separated):
-        yield Observation(False, "with pybind11's internals kept apart")
-    if case.without_preload:
-        yield _tried("without the preloaded library", case.without_preload)
+    if Ending.RELEASED in endings:
+        yield observed("with the objects released early", endings[Ending.RELEASED])
+    if proof.cure and proof.cure.scenario.experiment:
+        row = observed(proof.cure.scenario.experiment.title, proof.cure)
+        yield replace(row, failed=False, detail="fewer tests fail") if row.failed else row
+    if failure.without_preload:
+        yield observed("without the preloaded library", failure.without_preload)
 
 
-def _tried(what: str, attempt: Attempt) -> Observation:
-    return Observation(not passed(attempt), what, attempt.detail)
-
-
-def describe(scenario: Scenario) -> str:
-    closing = f", then close {scenario.unload}" if scenario.unload else ""
-    ending = "" if scenario.ending in (Ending.ALIVE, Ending.ABRUPT) else f" (ending: {scenario.ending})"
-    return f"import {', '.join(scenario.order)}{closing}{ending}"
+def observed(what: str, outcome: Outcome) -> Observation:
+    runs = len(outcome.attempts)
+    rate = f"{outcome.failures or runs} of {count(runs, 'run')}"
+    return Observation(not outcome.passed, what, outcome.attempt.detail, rate)

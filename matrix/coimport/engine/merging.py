@@ -2,14 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from coimport.engine.diagnosis import UNEXPLAINED
-from coimport.model.findings import Finding, Severity, ranked
+from coimport.model.findings import Culprit, Finding, Severity, ranked
+
+if TYPE_CHECKING:
+    from coimport.engine.examination import Conclusion
 
 # Neither side is more at fault, and either may be named first.
 _MUTUAL = (
     "shared-internals",
     "type-registered-twice",
+    "name-registered-twice",
     "library-name-clash",
     "shared-swig-table",
     "two-openmp-runtimes",
@@ -36,20 +41,32 @@ def merge_causes(findings: Iterable[Finding]) -> list[Finding]:
     return merged
 
 
-def join_hazards(seen: Sequence[Finding], hazards: Iterable[Finding]) -> tuple[Finding, ...]:
-    """A hazard that bit is told once, as what was seen. One that did not bite is a warning."""
+def join_hazards(seen: Sequence[Finding], hazards: Iterable[Finding], conclusion: "Conclusion") -> tuple[Finding, ...]:
+    """A hazard that bit is told once, as what was seen. One that did not bite is a warning.
+
+    What a live process showed ranks above what the bytes show, and a hazard in files that were loaded above the rest.
+    """
+    settled = [(each.rule, each.culprits) for each in seen]
+    settled += [(cause.rule, cause.culprits) for each in conclusion.diagnoses for cause in each.proof.cleared]
+    loaded = {path for outcome in conclusion.outcomes for path in outcome.attempt.loaded}
     certain, warnings = [], []
     for hazard in hazards:
         if hazard.rule in _CERTAIN_FROM_BYTES:
             certain.append(hazard)
-        elif not any(_came_from(finding, hazard) for finding in seen):
+        elif not any(_came_from(*each, hazard) for each in settled):
             warnings.append(replace(hazard, severity=Severity.WARNING))
+    warnings.sort(key=lambda hazard: not any(culprit.file in loaded for culprit in hazard.culprits))
     return ranked([*certain, *seen, *warnings])
 
 
 def _same_cause(known: Finding, other: Finding) -> bool:
-    if known.severity is not other.severity:
+    if known.severity is not other.severity or known.waived != other.waived:
         return False
+    # Where the cause is unknown, or waived, a failure beside another partner may be another fault.
+    if (other.rule == UNEXPLAINED or other.waived is not None) and _packages(known) != _packages(other):
+        return False
+    if other.rule == "process-state-changed":
+        return other.message == known.message
     if other.rule == UNEXPLAINED and len(known.order or ()) > 1 and set(known.order or ()) == set(other.order or ()):
         return True
     if known.rule != other.rule:
@@ -70,7 +87,10 @@ def _joined(known: Finding, other: Finding) -> Finding:
     return replace(known, culprits=culprits, observations=tuple(observations[:_MAX_OBSERVATIONS]))
 
 
-def _came_from(finding: Finding, hazard: Finding) -> bool:
-    owners = {culprit.distribution for culprit in finding.culprits}
-    related = hazard.rule in (finding.rule, _HAZARD.get(finding.rule))
-    return related and any(culprit.distribution in owners for culprit in hazard.culprits)
+def _came_from(rule: str, culprits: Sequence[Culprit], hazard: Finding) -> bool:
+    owners = {culprit.distribution for culprit in culprits}
+    return hazard.rule in (rule, _HAZARD.get(rule)) and any(each.distribution in owners for each in hazard.culprits)
+
+
+def _packages(finding: Finding) -> set[str]:
+    return {module.partition(".")[0] for module in finding.order or ()}

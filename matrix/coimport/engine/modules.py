@@ -1,19 +1,20 @@
 """The modules to order, their exercises, and the libraries to unload."""
 
 import ast
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from coimport.engine.candidates import candidates_of, owner_of
-from coimport.engine.discovery import Discovered, discover
-from coimport.engine.lab import Lab
+from coimport.engine.candidates import candidates_of
 from coimport.engine.orders import Unit
+from coimport.engine.request import Request, Role
 from coimport.errors import UsageError
 from coimport.model.binaries import Binary, Distribution, Inventory
 from coimport.model.findings import Gap
+from coimport.model.ledger import LedgerEntry
 from coimport.model.scenarios import Exercise
 from coimport.peers.profiles import Profiles
+from coimport.rules.evidence.frames import distribution_of_module
 from coimport.support.files import read_text
 
 
@@ -25,7 +26,7 @@ def read_exercises(paths: Mapping[str, Path]) -> dict[str, Exercise]:
         try:
             statements = ast.parse(source).body
         except SyntaxError as error:
-            raise UsageError(f"{path}, line {error.lineno}: {error.msg}", "Mend the exercise.") from error
+            raise UsageError(f"{path}, line {error.lineno}: {error.msg}", "Fix the exercise.") from error
         if not statements:
             raise UsageError(f"the exercise {path} is empty", f"Make it call into {module}, and throw from C++.")
         exercises[module] = Exercise(module, source, str(path.absolute()))
@@ -37,31 +38,21 @@ def require_module_name(module: str) -> None:
         raise UsageError(f"{module!r} is not a module's name", "Write it as you would after `import`.")
 
 
-def exercise_finder(
-    own: Mapping[str, Exercise], profiles: Profiles, inventory: Inventory
-) -> Callable[[str], Exercise | None]:
-    installed = {each.name for each in inventory.distributions}
-    return lambda module: own.get(module) or profiles.exercise_for(module, installed)
+def units_named(request: Request, found: Sequence[Unit]) -> list[Unit]:
+    """Adds the modules that were asked for by name, and those with an exercise, which must not silently go unrun."""
+    roles = {each.distribution.name: each.role for each in request.packages}
+    units = [*found]
 
+    def add(module: str, default: Role | None) -> None:
+        owner = distribution_of_module(module, request.inventory)
+        if role := roles.get(owner, default):
+            units.append(Unit((module,), owner, role))
 
-def units_named(modules: Sequence[str], inventory: Inventory) -> list[Unit]:
-    return [Unit((module,), owner_of(module, inventory)) for module in dict.fromkeys(modules)]
-
-
-def units_of(
-    distributions: Sequence[Distribution],
-    lab: Lab,
-    inventory: Inventory,
-    profiles: Profiles,
-    strict: Collection[str] = (),
-) -> Discovered:
-    """A profile names its modules. Those of any other distribution are found by trying."""
-    known = {each.name: profiles.modules_of(each.name) for each in distributions}
-    found = discover(lab, [each for each in distributions if not known[each.name]], inventory, strict=strict)
-    units = [*(Unit(modules, name) for name, modules in known.items() if modules), *found.units]
-    units.sort(key=lambda unit: list(known).index(unit.distribution))
-    unique = {unit.modules: unit for unit in units}  # two distributions can claim one package
-    return Discovered(list(unique.values()), found.findings)
+    for module in dict.fromkeys(request.imports):
+        add(module, Role.PUBLISHED)
+    for module in uncovered(request.exercises, units):
+        add(module, None if Role.SUBJECT in roles.values() else Role.PUBLISHED)
+    return units
 
 
 def without_metapackages(named: Sequence[Distribution], inventory: Inventory, profiles: Profiles) -> list[Distribution]:
@@ -107,6 +98,20 @@ def left_out(named: Sequence[Distribution], units: Sequence[Unit], inventory: In
         else:
             sentences.append(f"{each.name} was only scanned, since no module of it was found; see --import.")
     return gaps, sentences
+
+
+def nothing_loaded(
+    named: Sequence[Distribution], ledger: Sequence[LedgerEntry], passed_over: Mapping[str, str]
+) -> list[Gap]:
+    """A package may have modules that fail, but if all of them do, none of its native code was tested."""
+    gaps = []
+    for each in named:
+        own = [entry for entry in ledger if entry.distribution == each.name]
+        failed = [entry for entry in own if entry.module in passed_over]
+        if failed and not any(entry.was_loaded for entry in own):
+            message = f"no native module of {each.name} can be imported: {failed[0].reason}"
+            gaps.append(Gap(message, f"Pass --import {failed[0].module} to see why."))
+    return gaps
 
 
 def uncovered(exercised: Collection[str], units: Sequence[Unit]) -> list[str]:

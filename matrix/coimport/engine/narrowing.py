@@ -1,65 +1,133 @@
-"""From a failure to a case: the smallest order that shows it, and the experiments that tell causes apart."""
+"""From a failure to the smallest order that shows it, and to how often it strikes."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, groupby
+from typing import Any
 
-from coimport.engine.lab import Lab, Trial
+from coimport.engine.comparison import is_alike
 from coimport.engine.orders import Unit, shrink
-from coimport.model.binaries import Inventory
-from coimport.model.scenarios import Attempt, Ending, Phase, Scenario, Status
-from coimport.rules.evidence.case import Case, passed
+from coimport.engine.request import Composer
+from coimport.engine.runs import Outcome, Runs
+from coimport.model.scenarios import Attempt, Experiment, Phase, Scenario, Sign, Status
+from coimport.rules.evidence.case import Case, Seen
+from coimport.rules.evidence.frames import distribution_of_module
 
-_CONFIRMING_RUNS = 3
-_RUNS_FOR_A_RARE_FAULT = 40
+CONFIRMING_RUNS = 3
+MOST_PASSES = 60
+_RUNS_FOR_A_RATE = 10
+_PASSES_FOR_A_RACE = 10
 _SHORTEST_DEADLINE = 10.0
 
 
-def narrow(failure: Trial, lab: Lab, units: Sequence[Unit], inventory: Inventory) -> Case:
-    lab.run([failure.scenario], _CONFIRMING_RUNS)
-    is_rare = failure.failures < failure.runs
-    # A pass proves little when the fault itself is rare, and the modules' own faults must not be taken for a clash.
-    runs = _RUNS_FOR_A_RARE_FAULT if is_rare else 1
-    hangs = failure.attempt.status is Status.HANG
-    usual = lab.usual_seconds(failure.scenario)
-    timeout = min(lab.prober.timeout, _SHORTEST_DEADLINE + 4 * usual) if hangs else None
+@dataclass(frozen=True)
+class Failure:
+    """A scenario that fails, and what it takes to believe that a change to it has helped."""
+
+    runs: Runs
+    outcome: Outcome
+    case: Case
+    passes: int  # in a row, after which luck is under 1 in 100
+    timeout: float | None = None
+    is_clash: bool = False  # each of its modules passes alone
+    also_imports: tuple[str, ...] = ()  # other packages, that an exercise brings in
+    reverse: Outcome | None = None
+    without_preload: Outcome | None = None
+
+    def changed(self, **changes: Any) -> Scenario:
+        return replace(self.case.scenario, **changes)
+
+    def under(self, **changes: Any) -> Outcome:
+        return self.runs.until_failure(self.changed(**changes), min(self.passes, MOST_PASSES), self.timeout)
+
+    def is_cured(self, outcome: Outcome) -> bool:
+        """A test suite may have other failures as well, so it is enough that some always go, and none come."""
+        if self.passes > MOST_PASSES:
+            return False
+        before = self.case.attempt.tests
+        if outcome.passed or not before or self.case.attempt.status not in (Status.EXCEPTION, Status.EARLY_EXIT):
+            return outcome.passed
+
+        def is_better(attempt: Attempt) -> bool:
+            return bool(attempt.tests and attempt.tests.failed < before.failed and attempt.tests.passed > before.passed)
+
+        seen = [each.tests.failed for each in self.outcome.attempts if each.tests]
+        if len(set(seen)) > 1 or not is_better(outcome.attempt):
+            return False
+        return all(map(is_better, self.runs.run([outcome.scenario], self.passes, self.timeout)[0].attempts))
+
+
+def confirm(first: Outcome, runs: Runs, composer: Composer, times: int = CONFIRMING_RUNS) -> Failure:
+    scenario, timeout = first.scenario, None
+    if first.attempt.status is Status.HANG and runs.runner.timeout and (usual := runs.usual_seconds(scenario)):
+        timeout = min(runs.runner.timeout, _SHORTEST_DEADLINE + 4 * usual)
+    (outcome,) = runs.run([scenario], times, timeout)
+    if outcome.failures < len(outcome.attempts) and composer.request.repeat <= CONFIRMING_RUNS:
+        (outcome,) = runs.run([scenario], _RUNS_FOR_A_RATE, timeout)
+
+    def trace() -> Attempt:
+        traced = replace(scenario, traced=True, tests_translators=True)
+        return runs.run([traced], 1, timeout and 2 * timeout)[0].attempt
+
+    case = Case([outcome.attempt], composer.request.inventory, runs.runner.locate, scenario=scenario, trace=trace)
+    return Failure(runs, outcome, case, passes_needed(outcome), timeout)
+
+
+def passes_needed(outcome: Outcome) -> int:
+    """A fault that struck every time is still asked for more where timing or memory layout may decide it."""
+    attempt, runs = outcome.attempt, len(outcome.attempts)
+    if outcome.failures < runs:
+        return max(math.ceil(math.log(0.01) / math.log(1 - outcome.failures / (runs + 1))), _PASSES_FOR_A_RACE)
+    in_a_thread = any(not stack.is_main for stack in attempt.stacks[:1])
+    at_shutdown = attempt.phase in (Phase.FINALIZE, Phase.UNLOAD)
+    is_race = attempt.status is Status.HANG or in_a_thread or at_shutdown or attempt.sign is Sign.DAMAGED_HEAP
+    if is_race and not outcome.scenario.command:
+        return _PASSES_FOR_A_RACE
+    return 3 if is_race or (attempt.status is Status.CRASH and not outcome.scenario.command) else 2
+
+
+def narrow(first: Outcome, runs: Runs, composer: Composer, units: Sequence[Unit]) -> Failure:
+    """What fails alone must never be taken for a clash, however rarely it fails."""
+    original = first.scenario
 
     def variant(order: Sequence[str]) -> Scenario:
-        made = replace(lab.scenario(order), ending=failure.scenario.ending, unload=failure.scenario.unload)
-        return failure.scenario if made.order == failure.scenario.order else made
+        made = composer.scenario(order)
+        if made.order == original.order:
+            return original
+        exercises = made.exercises if original.exercises else ()
+        return replace(original, order=made.order, exercises=exercises, stand_ins=made.stand_ins, optional=())
+
+    confirming = CONFIRMING_RUNS if composer.request.diagnose else 1
+    failure = confirm(first, runs, composer, confirming)
+    tries = min(failure.passes, MOST_PASSES) if failure.outcome.failures < len(failure.outcome.attempts) else 1
 
     def still_fails(order: tuple[str, ...]) -> bool:
-        known = lab.trials.get(variant(order))
-        is_incidental = known is None or known.incidental
-        (trial,) = lab.run([variant(order)], runs, timeout)
-        trial.incidental = is_incidental
-        return _alike(trial.attempt, failure.attempt)
+        return is_alike(runs.until_failure(variant(order), tries, failure.timeout).attempt, first.attempt)
 
-    scenario = variant(_smallest(failure, units, still_fails))
-    (trial,) = lab.run([scenario], _CONFIRMING_RUNS, timeout)
-    owners = {unit for unit in units if set(unit.modules) & set(scenario.order)}
-
-    def tried(experiments: dict[str, Scenario]) -> dict[str, Attempt]:
-        trials = lab.run(list(experiments.values()), runs, timeout)
-        return {name: each.attempt for name, each in zip(experiments, trials, strict=True)}
-
-    case = Case(scenario, trial.attempt, inventory, trial.failures, trial.runs)
-    if lab.prober.preload:
-        case = replace(case, without_preload=tried({"bare": replace(scenario, preloaded=False)})["bare"])
-    if case.at_shutdown and scenario.exercises and scenario.ending is Ending.ALIVE:
-        case = replace(case, released=tried({"released": replace(scenario, ending=Ending.RELEASED)})["released"])
-    if len(owners) > 1:
-        found = tried({"reverse": variant(scenario.order[::-1]), "separated": replace(scenario, separated=True)})
-        alone = tried({module: variant([module]) for module in scenario.order})
-        case = replace(case, alone=alone, reverse=found["reverse"], separated=found["separated"])
-    elif case.without_preload and passed(case.without_preload):
-        case = replace(case, alone={scenario.order[-1]: case.without_preload})
-    if case.is_clash:
-        case = replace(case, traced=lab.run([replace(scenario, traced=True)], 1, timeout and 2 * timeout)[0].attempt)
-    return case
+    scenario = variant(_smallest(first, units, still_fails))
+    failure = confirm(runs.outcome(scenario), runs, composer, confirming)
+    parts = [part for part in _by_unit(scenario.order, units, composer) if variant(part) != scenario]
+    times = min(failure.passes, MOST_PASSES) if composer.request.diagnose else 1
+    runs.run([variant(part) for part in parts], min(times, 2), failure.timeout)
+    alone = [runs.until_failure(variant(part), times, failure.timeout) for part in parts]
+    if own := next((each for each in alone if is_alike(each.attempt, failure.case.attempt)), None):
+        return narrow(own, runs, composer, units)
+    failure = replace(
+        failure, is_clash=len(parts) > 1, also_imports=foreign_imports(scenario, failure.case.attempt, failure.case)
+    )
+    if failure.is_clash and composer.request.diagnose and variant(scenario.order[::-1]) != scenario:
+        reverse = runs.until_failure(variant(scenario.order[::-1]), times, failure.timeout)
+        failure = replace(failure, reverse=reverse, case=replace(failure.case, reverse=reverse.attempt))
+    if runs.runner.preload:
+        bare = failure.under(experiment=Experiment("without the preloaded library", skips_preload=True))
+        failure = replace(failure, without_preload=bare, is_clash=failure.is_clash or bare.passed)
+    return failure
 
 
-def _smallest(failure: Trial, units: Sequence[Unit], still_fails: Callable[[tuple[str, ...]], bool]) -> tuple[str, ...]:
+def _smallest(
+    failure: Outcome, units: Sequence[Unit], still_fails: Callable[[tuple[str, ...]], bool]
+) -> tuple[str, ...]:
     """Whole units go first, since there are far fewer of them than modules."""
     order = failure.scenario.order
     if failure.attempt.phase is Phase.IMPORT and failure.attempt.module in order:
@@ -71,10 +139,20 @@ def _smallest(failure: Trial, units: Sequence[Unit], still_fails: Callable[[tupl
     return shrink(tuple(chain(*kept)), still_fails)
 
 
-def _alike(attempt: Attempt, failure: Attempt) -> bool:
-    """Damaged memory can end a process in several ways, but an exception is told by its type and its place."""
-    if failure.status is not Status.EXCEPTION:
-        return attempt.status is failure.status
-    kinds = {each.detail.replace(",", ":").partition(":")[0] for each in (attempt, failure)}
-    same_place = attempt.module == failure.module or (failure.extension and attempt.extension == failure.extension)
-    return attempt.status is Status.EXCEPTION and len(kinds) == 1 and bool(same_place)
+def _by_unit(order: Sequence[str], units: Sequence[Unit], composer: Composer) -> list[tuple[str, ...]]:
+    """The parts of an order that could clash. Each module of one's own wheel is a part."""
+    needed = {each for module in order for each in composer.prerequisites.get(module, ())}
+    owner = {module: unit for unit in units if not unit.is_own for module in unit.modules}
+    parts: dict[object, tuple[str, ...]] = {}
+    for module in (module for module in order if module not in needed):
+        key = owner.get(module, module)
+        parts[key] = (*parts.get(key, ()), module)
+    return list(parts.values())
+
+
+def foreign_imports(scenario: Scenario, attempt: Attempt, case: Seen) -> tuple[str, ...]:
+    """What the exercises import of packages that those in the order do not require."""
+    owners = {distribution_of_module(module, case.inventory) for module in scenario.order}
+    expected = {"", *owners, *(name for owner in owners if owner for name in case.process.required_by(owner))}
+    imported = dict.fromkeys(module for step in attempt.steps for module in step.imports)
+    return tuple(module for module in imported if distribution_of_module(module, case.inventory) not in expected)

@@ -1,10 +1,12 @@
 """Which import orders to try. Pure."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import combinations, permutations
 from typing import TypeVar
+
+from coimport.engine.request import Role
 
 T = TypeVar("T")
 
@@ -17,7 +19,52 @@ class Unit:
 
     modules: tuple[str, ...]
     distribution: str = ""
-    is_peer: bool = False
+    role: Role = Role.PUBLISHED
+
+    @property
+    def is_peer(self) -> bool:
+        return self.role is Role.PEER
+
+    @property
+    def is_own(self) -> bool:
+        return self.role in (Role.SUBJECT, Role.WHEEL)
+
+
+def orders_of(
+    units: Sequence[Unit], links: Collection[frozenset[str]]
+) -> tuple[list[list[tuple[str, ...]]], list[str]]:
+    """Rounds of module orders, and sentences on what they leave out. `links` holds the pairs that a hazard links.
+
+    Each subject of a release meets the peers, and then the other subjects.
+    """
+
+    def linked(first: Unit, second: Unit) -> bool:
+        are_siblings = first.is_own and first.distribution == second.distribution
+        return (
+            are_siblings
+            or first.is_peer != second.is_peer
+            or frozenset((first.distribution, second.distribution)) in links
+        )
+
+    peers = [unit for unit in units if unit.is_peer]
+    subjects = dict.fromkeys(unit.distribution for unit in units if unit.role is Role.SUBJECT)
+    groups = [[*(unit for unit in units if unit.distribution == name), *peers] for name in subjects] or [[*units]]
+    planned, untried = list[tuple[Unit, ...]](), list[str]()
+    for group in groups:
+        orders = [order for orders in plan_orders(group, linked) for order in orders]
+        untried += filter(None, [describe_untried(len(group), sum(len(order) == 2 for order in orders))])
+        planned += orders
+    if len(subjects) > 1:
+        own = [unit for unit in units if not unit.is_peer]
+        planned += [pair for pair in permutations(own, 2) if pair[0].distribution != pair[1].distribution]
+        planned += [tuple(units), tuple(reversed(units))]
+    rounds: dict[int, list[tuple[str, ...]]] = {}
+    for order in planned:
+        rounds.setdefault(min(len(order), 4), []).append(tuple(module for unit in order for module in unit.modules))
+    for unit in (unit for unit in units if unit.is_own and len(unit.modules) > 2):
+        rounds.setdefault(1, []).append(unit.modules[::-1])
+        untried.append(f"The modules of {unit.distribution} were imported forwards and backwards, and not in pairs.")
+    return [rounds[length] for length in sorted(rounds)], untried
 
 
 def plan_orders(units: Sequence[T], linked: Callable[[T, T], bool]) -> list[list[tuple[T, ...]]]:

@@ -1,18 +1,30 @@
 """What every host offers."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import re
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from coimport.hosts.terminal import Terminal
 from coimport.model.environments import Environment
 from coimport.model.scenarios import Stack
 
-# These change how libraries load, mask faults, or would let a package act as the CI job.
-_UNCONTROLLED = (
-    *("PYTHON", "__PYVENV", "VIRTUAL_ENV", "LD_PRELOAD", "LD_DEBUG", "LD_BIND", "LD_AUDIT", "DYLD_INSERT"),
-    *("MALLOC_", "KMP_DUPLICATE_LIB_OK", "GITHUB_", "ACTIONS_", "COVERAGE_"),
+# These change how libraries load, mask faults, or would let a package act as the CI job. Of the names that start
+# with PYTHON, only the interpreter's own are here.
+_UNCONTROLLED = re.compile(
+    r"PYTHON(HOME|PATH|SAFEPATH|PLATLIBDIR|STARTUP|OPTIMIZE|BREAKPOINT|DEBUG|INSPECT|VERBOSE|CASEOK|DONTWRITEBYTECODE"
+    r"|PYCACHEPREFIX|NOUSERSITE|USERBASE|EXECUTABLE|WARNINGS|FAULTHANDLER|TRACEMALLOC|PROFILEIMPORTTIME|ASYNCIODEBUG"
+    r"|MALLOC(STATS)?|LEGACYWINDOWS\w+|COERCECLOCALE|DEVMODE|UTF8|WARNDEFAULTENCODING|NODEBUGRANGES|PERFSUPPORT"
+    r"|INTMAXSTRDIGITS|DUMPREFS\w*|_(GIL|JIT|TLBC|COLORS|CPU_COUNT|FROZEN_MODULES|PRESITE|PERF_JIT_SUPPORT))"
+    r"|(__PYVENV|VIRTUAL_ENV|LD_(PRELOAD|DEBUG|BIND|AUDIT)|DYLD_INSERT|MALLOC_|KMP_DUPLICATE_LIB_OK).*"
+    r"|(GITHUB|ACTIONS|COVERAGE)_.*"
 )
+_SECONDS_BETWEEN_LOOKS = 0.5
+
+EMULATOR_HINT = "Run it on Windows, or with a newer Wine."
 
 
 @dataclass(frozen=True)
@@ -22,12 +34,16 @@ class Launch:
     command: Sequence[str] | str
     variables: Mapping[str, str]
     folder: Path
-    timeout: float
+    timeout: float | None
+    watched: Callable[[], Sequence[int]] = tuple  # the Python processes that may still be running, oldest first
+    is_hung: Callable[[], bool] = bool  # asked now and then, to end it before the deadline
+    as_is: bool = False  # keep all of the user's variables
+    terminal: Terminal | None = None
 
 
 @dataclass(frozen=True)
 class Exit:
-    code: int | None  # None if the process was killed at the deadline
+    code: int | None  # None if the process was killed as hung
     crash: str = ""  # the signal or the NTSTATUS, by name
     output: str = ""
     seconds: float = 0.0
@@ -39,6 +55,8 @@ class Exit:
 
 class Host(Protocol):
     environment: Environment
+    jobs: int  # processes to run at once
+    forgives_bad_frees: bool  # it only logs them, so the recorder must say who made them
 
     def path(self, path: Path) -> str:
         """A path as the target interpreter spells it."""
@@ -50,5 +68,24 @@ class Host(Protocol):
 
 
 def controlled(variables: Mapping[str, str]) -> dict[str, str]:
-    kept = {name: value for name, value in variables.items() if not name.startswith(_UNCONTROLLED)}
+    kept = {name: value for name, value in variables.items() if not _UNCONTROLLED.fullmatch(name)}
     return kept | {"PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8:backslashreplace"}
+
+
+@contextlib.contextmanager
+def stopping_if_hung(launch: Launch, stop: Callable[[], None]) -> Iterator[threading.Event]:
+    """Yields an event that is set once `stop` has been called."""
+    ended, stopped = threading.Event(), threading.Event()
+
+    def look() -> None:
+        while not ended.wait(_SECONDS_BETWEEN_LOOKS):
+            if launch.is_hung():
+                stopped.set()
+                return stop()
+        return None
+
+    threading.Thread(target=look, daemon=True).start()
+    try:
+        yield stopped
+    finally:
+        ended.set()

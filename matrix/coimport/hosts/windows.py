@@ -6,14 +6,16 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from coimport.errors import IncompleteError
-from coimport.hosts.base import Exit, Launch, controlled
+from coimport.hosts.base import Exit, Launch, controlled, stopping_if_hung
 from coimport.model.environments import Environment
 from coimport.model.scenarios import Frame, Stack
+from coimport.support.parallel import cores
 from coimport.support.processes import Finished, run_process
 
 SUPERVISOR = Path(__file__).with_name("standalone") / "supervisor.py"
@@ -54,8 +56,13 @@ def _command_line(command: Sequence[str] | str) -> str:
 
 
 class WindowsHost:
+    forgives_bad_frees = False
+    added_lines: re.Pattern[bytes] | None = None  # to a process's output, by the host
+    logged: re.Pattern[bytes] | None = None  # those of them that matter
+
     def __init__(self, environment: Environment) -> None:
         self.environment = environment
+        self.jobs = cores()
 
     def path(self, path: Path) -> str:
         return str(path)
@@ -66,27 +73,47 @@ class WindowsHost:
     def run(self, launch: Launch) -> Exit:
         return self.supervise(launch)[0]
 
-    def start_supervisor(self, request: Path, timeout: float) -> Finished:
-        return run_process(
-            [sys.executable, "-I", "-S", SUPERVISOR, request], env=controlled(os.environ), timeout=timeout
-        )
+    def supervisor(self, launch: Launch) -> tuple[list[str], dict[str, str]]:
+        """The command line that starts it, and its variables."""
+        variables = dict(os.environ) if launch.as_is else controlled(os.environ)
+        return [sys.executable, "-I", "-S", str(SUPERVISOR)], variables
+
+    def start_supervisor(self, launch: Launch, request: Path, stop: Callable[[], None]) -> Finished:
+        words, variables = self.supervisor(launch)
+        command, timeout = [*words, self.path(request)], launch.timeout and launch.timeout + SUPERVISOR_GRACE
+        if launch.terminal:
+            return launch.terminal.run(
+                command, env=variables, cwd=None, timeout=timeout, on_deadline=stop, hidden=self.added_lines
+            )
+        return run_process(command, env=variables, timeout=timeout, watch=self.logged)
 
     def supervise(self, launch: Launch) -> tuple[Exit, Finished]:
         home = self.environment.interpreter.executable.parent
         with tempfile.TemporaryDirectory(prefix="coimport-", ignore_cleanup_errors=True) as scratch:
-            request, answer = Path(scratch, "request"), Path(scratch, "answer")
+            request, answer, stop_file = (Path(scratch, name) for name in ("request", "answer", "stop"))
             fields = {
                 "command": _command_line(launch.command),
-                "is_launcher": launch.command[0] == self.path(self.environment.python),
                 "variables": dict(launch.variables),
                 # A conda Python keeps the DLLs of its own standard library in Library\bin.
-                "path": [self.path(self.environment.scripts), self.path(home / "Library" / "bin")],
+                "path": [
+                    *([] if launch.as_is else [self.path(self.environment.scripts)]),
+                    self.path(home / "Library" / "bin"),
+                ],
                 "folder": self.path(launch.folder),
                 "timeout": launch.timeout,
                 "answer": self.path(answer),
+                "stop": self.path(stop_file),
             }
             request.write_text(ascii(fields), "ascii")
-            finished = self.start_supervisor(request, launch.timeout + SUPERVISOR_GRACE)
+
+            def stop() -> None:
+                stop_file.touch()
+                deadline = time.monotonic() + SUPERVISOR_GRACE
+                while stop_file.exists() and not answer.exists() and time.monotonic() < deadline:
+                    time.sleep(0.1)
+
+            with stopping_if_hung(launch, stop):
+                finished = self.start_supervisor(launch, request, stop)
             try:
                 ended = ast.literal_eval(answer.read_text("ascii"))
             except (OSError, ValueError, SyntaxError) as error:

@@ -1,20 +1,22 @@
 """The Windows host inside Wine, plus what Wine only logs: faults that it forgives, and its own gaps."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from coimport.hosts import wine
 from coimport.hosts.base import Exit, Launch, controlled
 from coimport.hosts.windows import SUPERVISOR, WindowsHost
-from coimport.support.processes import Finished, run_process
+from coimport.model.environments import Environment
+from coimport.support.processes import Finished
 
+_UNLUCKY_START = "failed to map the shared user data"
 _LOGGED = re.compile(
     rb"(?:No implementation for |:heap:|unimplemented function |:import_dll Library |:RoGetActivationFactory |"
-    rb"failed to map the shared user data)[^\n]*",
+    rb"%s)[^\n]*" % _UNLUCKY_START.encode(),
 )
 _CHANNELS = "-all,err+module,warn+module,err+heap,warn+heap,err+combase,err+virtual"
-_UNLUCKY_START = "failed to map the shared user data"
 _MOST_STARTS = 3
 _WINE_LINE = re.compile(r"(?:[0-9a-f]{4}:)?(?:warn|err|fixme):\w+:|wine: Unhandled")
 _MISSING_EXPORT = re.compile(r'No implementation for (.+?\.(?:dll|pyd))\.(\S+) imported from L?"(.*)"', re.IGNORECASE)
@@ -32,6 +34,14 @@ _WINDOWS_ONLY = re.compile(
 
 
 class WineHost(WindowsHost):
+    forgives_bad_frees = True
+    added_lines = re.compile(_WINE_LINE.pattern.encode())
+    logged = _LOGGED
+
+    def __init__(self, environment: Environment) -> None:
+        super().__init__(environment)
+        self.jobs += 2  # a process spends much of its time waiting for Wine's server
+
     def path(self, path: Path) -> str:
         return wine.windows_path(path)
 
@@ -39,11 +49,13 @@ class WineHost(WindowsHost):
         path = super().local(path)
         return path[2:] if path[:2].upper() == "Z:" else path
 
-    def start_supervisor(self, request: Path, timeout: float) -> Finished:
+    def supervisor(self, launch: Launch) -> tuple[list[str], dict[str, str]]:
         command = wine.wine_command(self.environment.interpreter.executable, "-I", "-S", self.path(SUPERVISOR))
-        variables = controlled(wine.wine_environment())
+        return command, wine.wine_environment() if launch.as_is else controlled(wine.wine_environment())
+
+    def start_supervisor(self, launch: Launch, request: Path, stop: Callable[[], None]) -> Finished:
         for _ in range(_MOST_STARTS):
-            finished = run_process([*command, self.path(request)], env=variables, timeout=timeout, watch=_LOGGED)
+            finished = super().start_supervisor(launch, request, stop)
             # The supervisor exits 0 once it has started its child, so a second try repeats none of a wheel's code.
             if finished.returncode == 0 or _UNLUCKY_START not in "\n".join(finished.matches):
                 break
@@ -52,7 +64,9 @@ class WineHost(WindowsHost):
     def run(self, launch: Launch) -> Exit:
         variables = {**launch.variables, "WINEDEBUG": _CHANNELS}
         command = launch.command
-        if command[0] == self.path(self.environment.python):  # what the launcher would do, without its process
+        if (
+            command[0] == self.path(self.environment.python) and not launch.as_is
+        ):  # what the launcher would do, without its process
             variables["__PYVENV_LAUNCHER__"] = command[0]
             command = [self.path(self.environment.interpreter.executable), *command[1:]]
         exit, finished = self.supervise(replace(launch, command=command, variables=variables))

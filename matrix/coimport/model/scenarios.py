@@ -40,7 +40,8 @@ class Status(StrEnum):
 class Sign(StrEnum):
     """What more is known of a crash."""
 
-    BAD_FREE = "bad-free"
+    BAD_FREE = "bad-free"  # of a block that is already free, or that this heap never gave out
+    DAMAGED_HEAP = "damaged-heap"  # noticed by the allocator, perhaps long after the damage
     MISSING_EXPORT = "missing-export"
     WILD_CALL = "wild-call"  # a call to an address where no code is mapped
 
@@ -55,15 +56,39 @@ class Exercise:
 
 
 @dataclass(frozen=True)
+class Experiment:
+    """A change to a scenario that removes one hazard. If the scenario then passes, it is also the workaround."""
+
+    title: str  # reads on from "passes", like "with GDAL_DATA put back"
+    code: str = ""  # runs before anything else, as the module coimport_fix
+    variables: tuple[tuple[str, str], ...] = ()
+    files: tuple[tuple[str, bytes], ...] = field(default=(), repr=False)  # in place of the installed ones
+    removed: frozenset[str] = frozenset()
+    skips_preload: bool = False
+
+
+@dataclass(frozen=True)
+class Command:
+    """Somebody's program, in place of exercises. Each Python that it starts imports the scenario's order first."""
+
+    words: tuple[str, ...] | str  # a string is shell lines
+    variables: tuple[tuple[str, str], ...] = ()
+    installed: tuple[str, ...] = ()  # top-level names that must come from site-packages, whatever is on sys.path
+    is_test_suite: bool = False  # a failure that a pipe hides still counts
+
+
+@dataclass(frozen=True)
 class Scenario:
     order: tuple[str, ...]
     exercises: tuple[Exercise, ...] = ()
     ending: Ending = Ending.ALIVE
     unload: str | None = None  # a plain library to load and close before the end
     optional: tuple[str, ...] = ()  # modules whose import may raise without ending the scenario
-    traced: bool = False  # also collect what is too slow or intrusive for every run
-    separated: bool = False  # an experiment: each import gets pybind11 internals of its own
-    preloaded: bool = True  # an experiment, when False: leave out the libraries to preload
+    stand_ins: tuple[tuple[str, str], ...] = ()  # a module, and the alternative build to import in its place
+    command: Command | None = None
+    experiment: Experiment | None = None
+    traced: bool = False  # also read which library each symbol was bound to, which is slow
+    tests_translators: bool = False  # also hand standard C++ exceptions to pybind11's live translators
 
 
 @dataclass(frozen=True)
@@ -94,6 +119,17 @@ class Moment:
 
 
 @dataclass(frozen=True)
+class Change:
+    """An import left a setting of the whole process other than it found it."""
+
+    state: str  # such as "locale", "variable GDAL_DATA" or "signal SIGINT"
+    before: str
+    after: str
+    file: str  # that did it
+    module: str  # the import to put it back after
+
+
+@dataclass(frozen=True)
 class Step:
     """What one import or exercise changed in the process."""
 
@@ -103,6 +139,8 @@ class Step:
     binding_ids: tuple[str, ...] = ()
     changed: Mapping[str, str] = field(default_factory=dict)  # process state -> the library that changed it
     raised: tuple[str, ...] = ()  # exception types seen by an exercise, caught or not
+    changes: tuple[Change, ...] = field(default=(), metadata={"saved": False})  # a value may be private
+    imports: tuple[str, ...] = field(default=(), metadata={"saved": False})  # installed packages, by an exercise
 
 
 @dataclass(frozen=True)
@@ -115,8 +153,27 @@ class Binding:
 
 
 @dataclass(frozen=True)
+class Mistranslation:
+    """A translator in `library` turned a standard C++ exception into the wrong Python one."""
+
+    internals_id: str
+    library: str
+    thrown: str
+    expected: str
+    raised: str
+
+
+@dataclass(frozen=True)
+class Tests:
+    """What pytest or unittest reported."""
+
+    passed: int = 0
+    failed: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
 class Attempt:
-    """One process."""
+    """One run of a scenario. A failure's fields describe the process that failed, which may be a child."""
 
     status: Status
     phase: Phase | None = None
@@ -131,9 +188,27 @@ class Attempt:
     notes: Mapping[str, str] = field(default_factory=dict)
     bindings: tuple[Binding, ...] = ()
     translators: tuple[str, ...] = ()  # libraries with a pybind11 exception translator, first asked first
+    mistranslations: tuple[Mistranslation, ...] = ()
     output: str = ""
     seconds: float = 0.0
     lacking_library: str = ""  # with `Sign.MISSING_EXPORT`, the DLL that has no such export
+    python_stack: str = ""
+    python_files: tuple[str, ...] = ()  # on that stack, innermost first
+    names: Mapping[str, str] = field(default_factory=dict)  # each native module that loaded -> what it defined
+    failed_loads: Mapping[str, str] = field(default_factory=dict)  # binary -> its error, caught or not
+    origins: Mapping[str, str] = field(default_factory=dict)  # top-level package -> the file that it came from
+    idle: tuple[str, ...] = ()  # modules whose exercise did nothing
+    tests: Tests | None = None
+    incidents: tuple["Attempt", ...] = ()  # failures of children, threads and atexit handlers, which end nothing
+    is_stuck: bool = False  # a hang that waiting longer cannot cure
+    is_forked_from_threads: bool = False
+    parent_stacks: tuple[Stack, ...] = ()  # of a stuck child's parent
+    is_interrupted: bool = False
+
+    @property
+    def text(self) -> str:
+        """All that it said."""
+        return f"{self.detail}\n{self.python_stack}\n{self.output}"
 
     @property
     def loaded(self) -> tuple[str, ...]:

@@ -1,147 +1,113 @@
-"""Decides how one process went, from its log and its exit."""
+"""Decides how a run went, from its exit and the log of each of its processes."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from coimport.hosts.base import Exit
-from coimport.hosts.posix import signal_name
-from coimport.hosts.windows import status_name
-from coimport.model.libraries import is_system_library
-from coimport.model.scenarios import Attempt, Ending, Phase, Scenario, Sign, Stack, Status, Step
-from coimport.probe.events import Fault, Log, Place
-from coimport.probe.timeline import timeline_of
+from coimport.model.libraries import is_runtime
+from coimport.model.scenarios import Attempt, Phase, Scenario, Status, Step, Tests
+from coimport.probe.endings import crash_of_child, judge_process, raising
+from coimport.probe.events import Log
+from coimport.probe.standalone.event_log import UNWRITABLE, UNWRITABLE_CODE
 
-_STACK_BUFFER_OVERRUN, _HEAP_CORRUPTION = 0xC0000409, 0xC0000374
-_GLIBC_HEAP = re.compile(r"free\(\): |double free|munmap_chunk\(\): |pointer being freed was not allocated")
-# `or 0x8040` followed by `ldmxcsr`: how -ffast-math's start-up code sets flush-to-zero on x86-64.
-_SETS_FLUSH_TO_ZERO = re.compile(rb"\x40\x80\x00\x00.{0,8}?\x0f\xae", re.DOTALL)
+_PIPE = re.compile(r"(?<!\|)\|(?!\|)")
+_OLD_ATEXIT = re.compile(r"^Error in atexit._run_exitfuncs:\n(?:Traceback.*\n|\s.*\n)*(.*)", re.MULTILINE)
 
 
-def judge_process(
-    log: Log,
-    exit: Exit,
-    scenario: Scenario,
-    shorten: Callable[[str], str],
-    locate: Callable[[str], Path],
-    *,
-    unloading: bool,
-) -> Attempt:
-    """`unloading` is the sign that a process without a recorder reached its exit handlers."""
-    if unloading:
-        log.place.phase = Phase.UNLOAD
-    attempt, place = _ending(log, exit, scenario, shorten)
-    if exit.gap and attempt.status.is_fault:
-        attempt = Attempt(Status.HOST_GAP, phase=place.phase, module=place.module, detail=exit.gap)
-    if attempt.status.is_fault:
-        attempt = replace(attempt, phase=place.phase, module=place.module, extension=place.extension)
-    return replace(
+def judge_run(logs: Sequence[Log], exit: Exit, scenario: Scenario, locate: Callable[[str], Path]) -> Attempt:
+    if unwritable := re.search(f"{UNWRITABLE}.*", exit.output):
+        return Attempt(Status.NOT_STARTED, detail=unwritable[0], output=exit.output)
+    if exit.code == UNWRITABLE_CODE and not scenario.command:
+        return Attempt(Status.NOT_STARTED, detail=UNWRITABLE, output=exit.output)
+
+    def judge(log: Log, its_exit: Exit) -> Attempt:
+        return judge_process(log, its_exit, scenario, log.shorten, locate, unloading=log.is_unloading)
+
+    main, main_exit = _main_process(logs, exit, scenario)
+    attempt, others = judge(main, main_exit), [log for log in logs if log is not main]
+    if attempt.status is Status.HANG and (child := next(filter(_is_stuck_fork, others), None)):
+        stuck = judge(child, main_exit)
+        attempt = replace(
+            attempt,
+            detail=f"a forked child is {attempt.detail}",
+            stacks=stuck.stacks,
+            python_stack=stuck.python_stack,
+            python_files=stuck.python_files,
+            parent_stacks=attempt.stacks,
+            is_forked_from_threads=True,
+        )
+    counts = [log.tests for log in logs if log.tests and (log.parent is None or log is main)]
+    attempt = replace(
         attempt,
-        steps=_steps(log, locate),
-        timeline=timeline_of(log, place if attempt.status.is_fault else None),
-        skipped=log.skipped,
-        notes=log.notes,
-        translators=tuple(log.translators),
-        output=exit.output,
-        seconds=exit.seconds,
+        steps=_all_steps(attempt, [judge(log, Exit(0)) for log in others] if scenario.command else []),
+        names={path: names for log in (*others, main) for path, names in log.names.items()},
+        origins={name: path for log in (*others, main) for name, path in log.origins.items()},
+        tests=Tests(sum(each.passed for each in counts), frozenset().union(*(e.failed for e in counts)))
+        if counts
+        else None,
     )
+    return replace(attempt, incidents=tuple(_incidents(attempt, main, logs, judge)))
 
 
-def _ending(log: Log, exit: Exit, scenario: Scenario, shorten: Callable[[str], str]) -> tuple[Attempt, Place]:
-    place = log.place
-    if log.pid is None:
-        cause = log.error or exit.crash or ("timed out" if exit.code is None else f"exit code {exit.code}")
-        return Attempt(Status.NOT_STARTED, detail=cause), place
-    if forgiven := _forgiven_by_wine(log, exit, scenario, shorten):
-        return forgiven
-    if log.error is not None:
-        return Attempt(Status.EARLY_EXIT if log.exited else Status.EXCEPTION, detail=log.error), place
-    if crash := _crash(log, exit):
-        return crash
+def _main_process(logs: Sequence[Log], exit: Exit, scenario: Scenario) -> tuple[Log, Exit]:
+    """The one that the verdict is about, and how it ended. A shell may have hidden that."""
+    tops = [log for log in logs if log.parent is None] or [*logs[:1]] or [Log()]
+    if not (command := scenario.command):
+        return tops[0], exit
     if exit.code is None:
-        taken = [Stack(tuple(replace(f, library=shorten(f.library)) for f in s.frames), s.is_main) for s in exit.stacks]
-        stacks = (*taken, *(fault.stack for fault in log.faults if fault.kind == "wait"))
-        return Attempt(Status.HANG, detail=f"still running after {exit.seconds:.0f} s", stacks=stacks), place
-    if "completed" not in log.shutdown:
-        return Attempt(Status.EARLY_EXIT, detail=f"exit code {exit.code} before the script ended"), place
-    if exit.code != (1 if scenario.ending is Ending.UNCAUGHT else 0):
-        return Attempt(Status.CRASH, detail=f"exit code {exit.code}"), place
-    if log.still_mapped:
-        return Attempt(Status.NOT_APPLICABLE, detail=f"{scenario.unload} stayed mapped after it was closed"), place
-    return Attempt(Status.PASS), place
+        waiting = [log for log in logs if any(fault.kind == "wait" for fault in log.faults)]
+        return next((log for log in waiting if "finalizing" in log.shutdown), waiting[0] if waiting else tops[-1]), exit
+    for log in [*tops, *(logs if exit.crash else ())]:
+        if crash := crash_of_child(log):
+            return log, exit if exit.crash else replace(exit, code=crash.code, crash=crash.crash)
+    if exit.code:
+        raised = [log for log in (*reversed(tops), *logs) if log.raised and log.exit_code != 0]
+        return next(iter(raised or [log for log in logs if log.raised]), tops[-1]), exit
+    hides_codes = isinstance(command.words, str) and _PIPE.search(command.words)
+    for log in tops if command.is_test_suite else ():
+        if (log.tests and log.tests.failed) or (hides_codes and (log.exit_code or (log.raised and not log.tests))):
+            return log, replace(exit, code=log.exit_code or 1)
+    return tops[-1], exit
 
 
-def _crash(log: Log, exit: Exit) -> tuple[Attempt, Place] | None:
-    fault = _fatal_fault(log, exit)
-    if fault is None:
-        # Without a stack: no recorder, a signal that cannot be caught, or a fail-fast.
-        if not exit.crash and not log.unreturned:
-            return None
-        detail = exit.crash or "a DLL's detach was cut short"
-        return Attempt(Status.CRASH, detail=detail, sign=_sign(None, exit)), log.unreturned or log.place
-    names = {"signal": signal_name(fault.code), "fault": status_name(fault.code), "abort": "abort"}
-    detail = names[fault.kind] or f"exception 0x{fault.code:08X}"
-    return Attempt(Status.CRASH, detail=detail, stacks=(fault.stack,), sign=_sign(fault, exit)), fault.place
+def _is_stuck_fork(log: Log) -> bool:
+    """It has lost its parent's other threads, and waits inside a library."""
+    waits = [fault.stack for fault in log.faults if fault.kind == "wait"]
+    if log.threads_at_fork < 2 or len(waits) != 1:
+        return False
+    inner = next((frame for frame in waits[0].frames if not re.search(r"/libc[.-]|/libpthread", frame.library)), None)
+    return inner is not None and not is_runtime(inner.library)
 
 
-def _fatal_fault(log: Log, exit: Exit) -> Fault | None:
-    """On Windows the recorder also sees exceptions that a library goes on to handle."""
-    cut_short = log.unreturned or (log.place if log.place.teardown and exit.code is not None else None)
-    for fault in reversed(log.faults):
-        ended_process = exit.code == fault.code or (fault.kind == "abort" and exit.code in (3, _STACK_BUFFER_OVERRUN))
-        ended_detach = cut_short is not None and fault.place.teardown == cut_short.teardown
-        if fault.kind == "signal" or (fault.kind in ("fault", "abort") and (ended_process or ended_detach)):
-            return fault
-    return None
-
-
-def _sign(fault: Fault | None, exit: Exit) -> Sign | None:
-    if exit.code == _HEAP_CORRUPTION or _GLIBC_HEAP.search(exit.output):
-        return Sign.BAD_FREE
-    return Sign.WILD_CALL if fault and fault.wild_call else None
-
-
-def _forgiven_by_wine(
-    log: Log, exit: Exit, scenario: Scenario, shorten: Callable[[str], str]
-) -> tuple[Attempt, Place] | None:
-    """Faults that end a process on Windows, and that Wine only logs."""
-    for library, symbol, importer in exit.missing_exports:
-        extension = shorten(importer)
-        step = next((step for step in log.steps if extension in step.loaded), None)
-        if step and step.module in scenario.optional:
-            log.skipped[step.module] = f"{library} lacks {symbol}"
-            continue
-        count = len({each[1] for each in exit.missing_exports if each[0] == library})
-        detail = f"{library} lacks {symbol}" + (f" and {count - 1} more exports" if count > 1 else "")
-        place = Place(step.phase, step.module, extension) if step else replace(log.place, extension=extension)
-        return Attempt(Status.CRASH, detail=detail, sign=Sign.MISSING_EXPORT, lacking_library=library), place
-    if exit.bad_frees:
-        fault = next((fault for fault in log.faults if fault.kind == "bad-free"), None)
-        stacks = (fault.stack,) if fault else ()
-        attempt = Attempt(Status.CRASH, detail="a free that the heap refused", stacks=stacks, sign=Sign.BAD_FREE)
-        return attempt, fault.place if fault else log.place
-    return None
-
-
-def _steps(log: Log, locate: Callable[[str], Path]) -> tuple[Step, ...]:
-    steps = list(log.steps)
-    for index, state, libraries in log.changes if steps else ():
-        suspects = [library for library in libraries if not is_system_library(library)] or libraries
-        if state == "flush-to-zero" and len(suspects) > 1:
-            suspects = [library for library in suspects if _sets_flush_to_zero(locate(library))] or suspects
-        changed = dict(steps[index].changed)
-        if changed.pop(state, None) is None:  # a second change within one step puts it back
-            changed[state] = suspects[0] if suspects else ""
-        steps[index] = replace(steps[index], changed=changed)
+def _all_steps(attempt: Attempt, others: Sequence[Attempt]) -> tuple[Step, ...]:
+    """A worker may have loaded what its parent never did."""
+    steps, loaded = list(attempt.steps), set(attempt.loaded)
+    for step in (step for other in others for step in other.steps):
+        if not loaded.issuperset(step.loaded):
+            steps.append(replace(step, loaded=tuple(path for path in step.loaded if path not in loaded)))
+            loaded.update(step.loaded)
     return tuple(steps)
 
 
-def _sets_flush_to_zero(library: Path) -> bool:
-    import mmap
-
-    try:
-        with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            return bool(_SETS_FLUSH_TO_ZERO.search(data))
-    except (OSError, ValueError):
-        return False
+def _incidents(
+    attempt: Attempt, main: Log, logs: Sequence[Log], judge: Callable[[Log, Exit], Attempt]
+) -> Iterator[Attempt]:
+    working = next((step for step in reversed(attempt.steps) if step.phase is Phase.EXERCISE), Step(Phase.IMPORT, ""))
+    for log in logs:
+        if log is not main and (exit := crash_of_child(log)):
+            child = judge(log, replace(exit, output=attempt.output))
+            child = replace(child, detail=f"{child.detail} in a child process", names=attempt.names)
+            if main.is_program or not log.is_program:
+                yield child
+            else:  # its own imports are no steps of the scenario
+                phase = working.phase if child.phase in (Phase.IMPORT, Phase.EXERCISE) else child.phase
+                yield replace(child, steps=_all_steps(attempt, [child]), module=working.module or None, phase=phase)
+        for number in log.child_signals:
+            detail = f"signal {number} in a child process"
+            yield replace(attempt, status=Status.CRASH, phase=working.phase, module=working.module, detail=detail)
+        for raised in log.incidents:
+            yield replace(raising(attempt, raised), detail=f"{raised.error}, in {raised.what}")
+    if old := _OLD_ATEXIT.search(attempt.output):  # before Python 3.10, nothing else tells of it
+        yield replace(attempt, status=Status.EXCEPTION, phase=Phase.FINALIZE, detail=f"{old[1]}, in an atexit handler")

@@ -1,21 +1,27 @@
+from collections.abc import Iterator
+
 from coimport.model.scenarios import Phase, Status
 from coimport.rules.evidence.case import Case, Cause
 from coimport.rules.evidence.frames import culprits_of, name
 from coimport.rules.evidence.rule import Rule
 
 
-def explain(case: Case) -> Cause | None:
+def explain(case: Case) -> Iterator[Cause]:
     if not case.at_shutdown or case.attempt.status is not Status.HANG:
-        return None
+        return
+    if case.attempt.is_interrupted and not case.attempt.is_stuck:
+        return
     culprits = culprits_of(case.attempt, case.inventory)
     when = "a static destructor" if case.attempt.phase is Phase.UNLOAD else "clean-up code"
-    return Cause(
+    yield Cause(
         "deadlock-at-exit",
-        f"the script ends, but the process does not: {when} in {name(culprits[0])} is still waiting at the deadline",
+        f"the script ends, but the process does not: {when} in {name(culprits[0])} is still waiting",
         culprits,
-        "What it waits for, a lock or a thread, can no longer answer. If this exit is only slow, raise --timeout.",
+        "What it waits for, a lock or a thread, can no longer answer."
+        + ("" if case.attempt.is_stuck else " If this exit is only slow, raise --timeout."),
         "end the program with os._exit() once its work is saved",
         "release the resource before the interpreter ends, and never wait in a static destructor or in DllMain",
+        is_certain=True,
     )
 
 

@@ -8,5 +8,5 @@ RULE = Rule(
     "imported leaves the cell incomplete.",
     example="TensorRT 8.5.3.1 crashes in `libnvinfer_plugin` when a plugin is created from fields that hold no data.",
     today="Read the error. Often a dependency or a system library is missing, or the exercise itself is wrong.",
-    maintainers="Mend it first: no order can be tested until the module imports.",
+    maintainers="Fix it first: no order can be tested until the module imports.",
 )

@@ -4,6 +4,7 @@ Python loads each module in a scope of its own. An export gets out in three ways
 shared system library that binds to whichever wheel loaded it first, or because its package asks for RTLD_GLOBAL.
 """
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -12,10 +13,15 @@ from typing import NamedTuple
 from coimport.model.binaries import Binary
 from coimport.model.findings import Finding, Severity
 from coimport.model.targets import Platform
+from coimport.rules.evidence import frames
+from coimport.rules.evidence.captures import captures_in, leaks_runtime, parties, what_was_bound
+from coimport.rules.evidence.case import Case, Cause
+from coimport.rules.evidence.hooks import entrances, load_first
 from coimport.rules.evidence.rule import Rule
 from coimport.rules.evidence.wording import command, listed
 from coimport.scan import symbols
 from coimport.scan.process import Process, grouped, owners
+from coimport.support.symbols import demangle
 
 # The interpreter has bound the C library before any wheel loads. The C++ runtime has a test of its own.
 _BOUND_EARLY = re.compile(r"ld-linux|lib(?:c|m|dl|rt|util|pthread|gcc_s|stdc\+\+|python[\d.]+)\.so")
@@ -39,7 +45,8 @@ def hazards(process: Process) -> Iterator[Finding]:
                 f"{leaker.name} in {leaker.distribution} exports {what}. "
                 f"If it loads first, {listed(owners(victims))} can end up using its copy.",
                 (leaker.culprit,),
-                today=f"import {leaker.distribution} last; `coimport check` tells whether the order matters",
+                today="`coimport check` with an exercise for each package shows whether it matters, and which order "
+                "works",
                 maintainers="export only the library's own interface: link with -Wl,--exclude-libs,ALL or a version "
                 "script, compile with -fvisibility=hidden, and avoid RTLD_GLOBAL",
                 reproduce=command("check", [leaker, victims[0]]),
@@ -90,7 +97,9 @@ def _global_leaks(process: Process) -> Iterator[Leak]:
                 if not _means_to_use(process, victim, source):
                     captures[source].setdefault(victim, name)
     for source, victims in captures.items():
-        yield Leak(source, list(victims), f"{min(victims.values())} to the whole process, through RTLD_GLOBAL")
+        yield Leak(
+            source, list(victims), f"{demangle(min(victims.values()))} to the whole process, through RTLD_GLOBAL"
+        )
 
 
 def _means_to_use(process: Process, user: Binary, library: Binary) -> bool:
@@ -126,7 +135,27 @@ def _unique_leaks(process: Process) -> Iterator[Leak]:
             causes[frozenset(owners([first, *apart]))].append((name, [first, *apart]))
     for shared in causes.values():
         name, holders = min(shared, key=lambda each: each[0])
-        yield Leak(holders[0], holders, f"GNU_UNIQUE symbols, such as {name}, of which a process has one instance")
+        yield Leak(
+            holders[0], holders, f"GNU_UNIQUE symbols, such as {demangle(name)}, of which a process has one instance"
+        )
+
+
+def explain(case: Case) -> Iterator[Cause]:
+    leaks = {provider: taken for provider, taken in captures_in(case).items() if leaks_runtime(provider, taken)}
+    for provider, taken in leaks.items():
+        title, modules = "with the system's libstdc++ loaded first", entrances(provider.distribution, case.inventory)
+        yield Cause(
+            RULE.name,
+            f"{frames.name(provider.culprit)} exports its own linked-in libstdc++, and takes over a part of the one "
+            "that other packages use",
+            parties(case, provider),
+            f"{what_was_bound(provider, taken)} Two versions of the runtime then work on each other's data.",
+            "use them in separate processes",
+            "link with -Wl,--exclude-libs,ALL or a version script, or use the system's C++ runtime",
+            experiments=functools.partial(list, [load_first(title, modules, "libstdc++.so.6", for_everyone=True)]),
+            is_likely=True,
+            hazard=f"{frames.name(provider.culprit)} exports its own linked-in libstdc++",
+        )
 
 
 RULE = Rule(
@@ -138,9 +167,10 @@ RULE = Rule(
     "library then work on each other's data, and the stack shows only the victim.",
     example="The libzmq in helics 3.5.3 exports a static libstdc++. If helics is imported first, onnxruntime "
     "1.20.1 aborts with `std::bad_cast`.",
-    today="Import the leaking package last, or use separate processes.",
+    today="Load the system's libstdc++ first, as the module from `--fix` does, or use separate processes.",
     maintainers="Export only the library's own interface: link with `-Wl,--exclude-libs,ALL` or a version "
     "script, compile with `-fvisibility=hidden`, and avoid RTLD_GLOBAL.",
     hazards=hazards,
     links=links,
+    explain=explain,
 )

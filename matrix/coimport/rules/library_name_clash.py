@@ -1,23 +1,31 @@
 """Different libraries under one name, of which the loader keeps the first."""
 
+import contextlib
+import difflib
+import functools
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from coimport.errors import IncompleteError
+from coimport.isolation.rewriting import Rewrite, with_library_renamed
 from coimport.model.binaries import Binary
 from coimport.model.findings import Finding, Severity
-from coimport.model.libraries import file_name
+from coimport.model.libraries import file_name, is_system_library
+from coimport.model.scenarios import Experiment, Sign
 from coimport.rules import stale_msvc_runtime
-from coimport.rules.evidence.case import Case, Cause
-from coimport.rules.evidence.frames import SYSTEM, culprit_at, culprits_of, faulting_stack
-from coimport.rules.evidence.namesakes import lacking_after_swap, swaps_in
+from coimport.rules.evidence.case import Case, Cause, Seen
+from coimport.rules.evidence.frames import culprit_at, faulting_stack, libraries_on
+from coimport.rules.evidence.namesakes import Namesake, namesakes_in
 from coimport.rules.evidence.rule import Rule
+from coimport.rules.evidence.sharing import pair
 from coimport.rules.evidence.wording import command, listed
 from coimport.scan.metadata import same_bytes
 from coimport.scan.process import Process, grouped, owners
 from coimport.scan.symbols import lacking_symbols
+from coimport.support.symbols import demangle
 from coimport.support.words import count
 
 # A repair tool names a copy after the hash of the original, and then patches it.
@@ -34,6 +42,7 @@ class Clash(NamedTuple):
     intruder: Binary
     lacking: tuple[str, ...]
     certain: bool
+    other_link: str
 
 
 def hazards(process: Process) -> Iterator[Finding]:
@@ -43,7 +52,10 @@ def hazards(process: Process) -> Iterator[Finding]:
         if clash := _worst_clash(process, name):
             by_owners[frozenset(owners([clash.intruder, clash.intended or clash.user]))].append(clash)
     for clashes in by_owners.values():
-        yield _finding(max(clashes, key=lambda clash: (clash.certain, bool(clash.lacking))), len(clashes) - 1)
+        yield _finding(
+            max(clashes, key=lambda clash: (clash.certain, bool(clash.lacking), bool(clash.other_link))),
+            len(clashes) - 1,
+        )
 
 
 def links(process: Process) -> Iterator[tuple[str, str]]:
@@ -70,7 +82,7 @@ def _worst_clash(process: Process, name: str) -> Clash | None:
         clashes.append(clash)
         if clash.certain and len(clashes) > _ENOUGH_EXAMPLES:
             break
-    return max(clashes, key=lambda clash: (clash.certain, len(clash.lacking)), default=None)
+    return max(clashes, key=lambda clash: (clash.certain, len(clash.lacking), bool(clash.other_link)), default=None)
 
 
 def _clashes(process: Process, name: str) -> Iterator[Clash]:
@@ -88,9 +100,10 @@ def _clashes(process: Process, name: str) -> Iterator[Clash]:
             if intruder is None:
                 continue
             lacking = _lacking(process, user, name, intended, intruder)
-            if lacking or (intended and not _HASHED.search(name) and _differ(intended, intruder)):
+            other_link = _other_link(process, intended, intruder) if intended else ""
+            if lacking or other_link or (intended and not _HASHED.search(name) and _differ(intended, intruder)):
                 in_use = process.is_loaded(user) and process.is_loaded(intruder) and name not in user.delay_loaded
-                yield Clash(name, user, intended, intruder, lacking, bool(lacking) and in_use)
+                yield Clash(name, user, intended, intruder, lacking, bool(lacking) and in_use, other_link)
 
 
 def _intrudes(copy: Binary, user: Binary, intended: Binary | None) -> bool:
@@ -128,8 +141,11 @@ def _finding(clash: Clash, more: int) -> Finding:
     if clash.lacking:
         message += (
             f"The loader keeps one library per name, so {user.name} can be handed {intruder.distribution}'s copy, "
-            f"which lacks {count(len(clash.lacking), 'symbol')} that it needs, such as {clash.lacking[0]}."
+            f"which lacks {count(len(clash.lacking), 'symbol')} that it needs, such as {demangle(clash.lacking[0])}."
         )
+    elif clash.other_link:
+        message += f"The loader keeps one library per name, so {user.distribution} can be handed "
+        message += f"{intruder.distribution}'s copy{clash.other_link}."
     else:
         message += "Both get whichever loads first. No needed symbol is lacking, but the copies may behave differently."
     return Finding(
@@ -137,42 +153,105 @@ def _finding(clash: Clash, more: int) -> Finding:
         Severity.ERROR if clash.certain else Severity.WARNING,
         message,
         tuple(each.culprit for each in (intruder, intended, user) if each),
-        today="choose releases that bundle the same version, or use separate processes; "
-        "`coimport check` tells whether one import order works",
-        maintainers="give the bundled copy a unique name (auditwheel, delvewheel and delocate do)",
+        today="choose releases that bundle the same version, or use separate processes (not tried)",
+        maintainers=_upstream_fix(name),
         reproduce=command("check", [each for each in (intruder, user, intended) if each]),
     )
 
 
-def explain(case: Case) -> Cause | None:
-    causes = [_cause(case, *swap) for swap in swaps_in(case)]
-    return next((cause for cause in causes if cause.proven), causes[0] if causes else None)
+def in_imports(seen: Seen) -> Iterator[Finding]:
+    """Among hazards that have not bitten, this one is the surest: the wheel then uses two copies of one library."""
+    loaded = Process(
+        seen.process.platform, list(seen.loaded), {each.name: each for each in seen.inventory.distributions}
+    )
+    clashes = (_worst_clash(loaded, name) for name in _contested(loaded))
+    yield from [_finding(clash, 0) for clash in clashes if clash and clash.other_link][:1]
 
 
-def _cause(case: Case, module: str, own: str, handed: str) -> Cause:
-    winner, loser = culprit_at(handed, case.inventory), culprit_at(own, case.inventory)
-    lacking, stack = lacking_after_swap(case, module, own, handed), faulting_stack(case.attempt)
-    name = file_name(handed)
-    if SYSTEM in (winner.distribution, loser.distribution):
-        bundler = loser if winner.distribution == SYSTEM else winner
-        message = f"{bundler.distribution} bundles a {name} that differs from the system's"
-        culprits = (bundler, *culprits_of(case.attempt, case.inventory)[:1])
+def explain(case: Case) -> Iterator[Cause]:
+    # The C++ runtime on Windows has a rule of its own.
+    found = [each for each in namesakes_in(case) if not stale_msvc_runtime.RUNTIME_NAME.fullmatch(each.name)]
+    found.sort(key=lambda each: (not _is_named_in_error(case, each), not each.lacking))
+    causes = [_cause(case, each) for each in {each.name: each for each in reversed(found)}.values()][::-1]
+    yield from sorted(causes, key=lambda cause: (not cause.is_certain, not cause.is_likely))
+
+
+def _is_named_in_error(case: Case, namesake: Namesake) -> bool:
+    """The loader has said that a symbol is lacking, which only the handed copy lacks."""
+    attempt = case.attempt
+    if attempt.sign is Sign.MISSING_EXPORT:
+        return attempt.lacking_library.lower() == namesake.name.lower()
+    words = set(re.findall(r"[\w.@?$]*\w", attempt.detail))
+    return any(symbol.rpartition(" ")[2] in words for symbol in namesake.lacking)
+
+
+def _cause(case: Case, namesake: Namesake) -> Cause:
+    user, own, lacking = namesake.user, namesake.own, namesake.lacking
+    winner, copy = culprit_at(namesake.handed, case.inventory), case.binaries.get(namesake.handed)
+    name = file_name(namesake.handed) if file_name(namesake.handed).lower() == namesake.name else namesake.name
+    if own and copy:
+        message, culprits = f"{pair(copy, own)} each bundle a different {name}", (winner, own.culprit)
     else:
-        message = f"{winner.distribution} and {loser.distribution} each bundle a different {name}"
-        culprits = (winner, loser)
-    whose = "the system's" if winner.distribution == SYSTEM else f"{winner.distribution}'s"
-    example = min(sorted(lacking), key=len, default="")[:80]
-    needs = f", which lacks {len(lacking)} of the symbols that it needs, such as {example}" if lacking else ""
-    on_stack = any(frame.library == handed for frame in (stack.frames if stack else ()))
+        bundler = own.culprit if own else winner
+        message, culprits = (
+            f"{bundler.distribution} bundles a {name} that differs from the system's",
+            (bundler, user.culprit),
+        )
+    other_link = _other_link(case.process, own, copy) if own and copy else ""
+    example = demangle(min(lacking, key=len)) if lacking else ""
+    harm = f", which lacks {len(lacking)} of the symbols that it needs, such as {example}" if lacking else ""
+    stack = faulting_stack(case.attempt)
+    renamable = [each for each in (own, copy) if each and not is_system_library(each.path)]
+    repairs = tuple(functools.partial(_renamed, case, each) for each in renamable)
+    whose = f"{winner.distribution}'s" if copy else "the system's"
     return Cause(
-        "library-name-clash",
+        RULE.name,
         message,
         culprits,
-        f"The loader keeps one library per name, so {module} is handed {whose} copy{needs}.",
+        f"The loader keeps one library per name, so {user.distribution} is handed {whose} copy{harm or other_link}.",
         f"pin versions that bundle the same {name}, or use them in separate processes",
-        "give the bundled copy a unique name (auditwheel, delvewheel and delocate do)",
-        proven=bool(lacking) or on_stack or name.lower() in case.attempt.detail.lower(),
+        _upstream_fix(name),
+        experiments=functools.partial(_experiments, name, renamable, repairs),
+        is_certain=_is_named_in_error(case, namesake),
+        is_likely=bool(lacking or other_link) or namesake.handed in libraries_on(stack),
+        hazard=message,
+        repairs=repairs,
     )
+
+
+def _renamed(case: Case, library: Binary) -> Rewrite:
+    name = library.library_name or library.name
+    users = [each for each in case.process.users.get(name, ()) if case.process.intended(each, name)]
+    own = [each for each in case.inventory.binaries if each.distribution == library.distribution]
+    others = [each for each in users if (meant := case.process.intended(each, name)) and meant in own]
+    return with_library_renamed(library, [*own, *others], case.read)
+
+
+def _experiments(name: str, libraries: list[Binary], repairs: tuple[Callable[[], Rewrite], ...]) -> list[Experiment]:
+    for library, repair in zip(libraries, repairs, strict=True):
+        with contextlib.suppress(IncompleteError):  # such as a signed binary
+            rewrite, title = repair(), f"with {library.distribution}'s {name} under another name"
+            return [Experiment(title, files=tuple(rewrite.files.items()), removed=rewrite.removed)]
+    return []
+
+
+def _other_link(process: Process, own: Binary, copy: Binary) -> str:
+    """Says how the copies differ, if the handed one uses another build of a library that the wheel also uses itself."""
+    for name in sorted(set(own.needed) - set(copy.needed)):
+        users = (each for each in process.users.get(name, ()) if each.module and each.distribution == own.distribution)
+        others = difflib.get_close_matches(name, sorted(set(copy.needed) - set(own.needed)), 1, 0)
+        if others and process.intended(own, name) and any(users):
+            return f", which links to {others[0]} in place of {name}"
+    return ""
+
+
+def _upstream_fix(name: str) -> str:
+    if _HASHED.search(name):
+        return (
+            "the hash in this name is that of the library before it was patched, so it is the same in both wheels. "
+            "Give the copy a name that is the project's own"
+        )
+    return "give the bundled copy a unique name (auditwheel, delvewheel and delocate do)"
 
 
 RULE = Rule(
@@ -188,5 +267,6 @@ RULE = Rule(
     maintainers="Give the bundled copy a unique name. auditwheel, delvewheel and delocate do.",
     hazards=hazards,
     links=links,
+    in_imports=in_imports,
     explain=explain,
 )

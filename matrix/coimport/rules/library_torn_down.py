@@ -1,18 +1,21 @@
+from collections.abc import Iterator
+
 from coimport.model.libraries import file_name, is_system_library
 from coimport.model.scenarios import Phase, Sign, Status
 from coimport.rules.evidence.case import Case, Cause
-from coimport.rules.evidence.frames import culprits_at, destructor_owner, faulting_stack, libraries_on
+from coimport.rules.evidence.frames import culprit_at, culprits_at, destructor_owner, faulting_stack, libraries_on
+from coimport.rules.evidence.hooks import entrances, load_first
 from coimport.rules.evidence.rule import Rule
 
 
-def explain(case: Case) -> Cause | None:
+def explain(case: Case) -> Iterator[Cause]:
     attempt = case.attempt
     if attempt.status is not Status.CRASH or not (attempt.phase is Phase.UNLOAD or case.scenario.unload):
-        return None
+        return
     on_stack = [path for path in libraries_on(faulting_stack(attempt)) if not is_system_library(path)]
     user = destructor_owner(attempt) or (on_stack[-1] if on_stack else None)
     if user is None:
-        return None
+        return
     torn_down = [moment.library for moment in attempt.timeline if moment.library and not moment.died]
     late = _loaded_on_demand(case, user)
     # The loader's finalizers leave no mark on the timeline, so there a late library counts as torn down.
@@ -20,9 +23,10 @@ def explain(case: Case) -> Cause | None:
     called = [path for path in on_stack if path != user and path in gone]
     suspects = [path for path in late if path in gone or attempt.sign is Sign.WILD_CALL]
     if not called and not suspects:
-        return None
+        return
     library = called[-1] if called else suspects[-1]
-    return Cause(
+    modules = entrances(culprit_at(user, case.inventory).distribution, case.inventory)
+    yield Cause(
         "library-torn-down",
         f"a destructor in {file_name(user)} uses {file_name(library)}, which has already been torn down",
         culprits_at([user, library], case.inventory),
@@ -30,7 +34,10 @@ def explain(case: Case) -> Cause | None:
         "goes first, while the module's globals still point into it.",
         f"load {file_name(library)} before the module, or end the program with os._exit() once its work is saved",
         "release the object from an atexit handler, while the library still works, or leak it",
-        proven=bool(called),
+        experiments=lambda: [load_first(f"with {file_name(library)} loaded first", modules, library)],
+        is_certain=bool(called),
+        is_likely=True,
+        hazard=f"{file_name(library)} is loaded on demand, and so is torn down before {file_name(user)}",
     )
 
 

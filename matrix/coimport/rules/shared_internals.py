@@ -5,11 +5,21 @@ from collections.abc import Iterator
 
 from coimport.model.binaries import Binary, short_id
 from coimport.model.findings import Finding, Severity
-from coimport.model.scenarios import Status
-from coimport.rules.evidence.case import Case, Cause, passed
+from coimport.rules.evidence.case import Case, Cause
 from coimport.rules.evidence.frames import culprits_of, faulting_stack, libraries_on
 from coimport.rules.evidence.rule import Rule
-from coimport.rules.evidence.sharing import OWN_COMPILER_TYPE, common_id, pair, sharers
+from coimport.rules.evidence.sharing import (
+    NANOBIND,
+    OWN_COMPILER_TYPE,
+    PYBIND11,
+    Registry,
+    both_ways,
+    common_id,
+    id_repairs,
+    pair,
+    parting,
+    sharers,
+)
 from coimport.rules.evidence.wording import command, listed
 from coimport.scan.process import Process, grouped, one_per_owner, owners
 
@@ -25,8 +35,10 @@ def hazards(process: Process) -> Iterator[Finding]:
             message += f", but not one C++ runtime: {runtimes}. An exception that passes between them can crash."
             today = "run `coimport check` with exercises that throw; if it fails, use separate processes"
         else:
-            message += ". That is common, and harmless unless their types or exception translators clash."
-            today = "nothing, if `coimport check` passes"
+            message += (
+                ". That is common. It breaks only if they bind one type, or disagree about exceptions or memory layout."
+            )
+            today = "nothing, if `coimport check` passes with exercises that make each of them throw from C++"
         yield Finding(
             "shared-internals",
             Severity.WARNING,
@@ -62,29 +74,50 @@ def _runtimes_differ(sharers: list[Binary]) -> bool:
     return any(map(_is_static, sharers)) or len({_runtime(each) for each in sharers if each.cxx_runtime}) > 1
 
 
-def explain(case: Case) -> Cause | None:
-    """Healthy modules share internals every day, so this needs the experiment, or both modules on the stack."""
-    on_stack = libraries_on(faulting_stack(case.attempt))
-    involved = [*on_stack, *(culprit.file for culprit in culprits_of(case.attempt, case.inventory))]
-    bound = [binary for binary in case.loaded if binary.pybind11_ids and sharers(case, binary)]
-    if not bound:
-        return None
-    first = min(bound, key=lambda binary: [*involved, binary.path].index(binary.path))
-    second = min(reversed(sharers(case, first)), key=lambda binary: binary.path not in on_stack)
-    # An exception in the experiment says only that the modules need each other's types.
-    undecided = case.separated is None or case.separated.status is Status.EXCEPTION
-    if not passed(case.separated) and not (undecided and second.path in on_stack):
-        return None
-    first, second = sorted((first, second), key=lambda binary: not _has_checked_containers(binary))
+def explain(case: Case) -> Iterator[Cause]:
+    """Healthy modules share internals every day, so only the experiment can tell."""
+    involved = [culprit.file for culprit in culprits_of(case.attempt, case.inventory)]
+    involved += libraries_on(faulting_stack(case.attempt))
+    for registry in (PYBIND11, NANOBIND):
+        bound = [binary for binary in case.loaded if sharers(case, binary, registry)]
+        bound.sort(key=lambda binary: [*involved, binary.path].index(binary.path))
+        seen = set()
+        for victim in bound:
+            latest_first = sharers(case, victim, registry)[::-1]
+            others = one_per_owner(sorted(latest_first, key=lambda e: e.path not in involved))
+            for other in others:
+                if (key := frozenset((victim.distribution, other.distribution))) not in seen:
+                    seen.add(key)
+                    # Among several, parting the victim would cure it whoever the other was.
+                    pairs = both_ways(other, victim)[: 1 if len(others) > 1 else 2]
+                    yield _cause(case, registry, victim, other, pairs, is_likely=victim.path in involved)
+            if len(others) > 1:
+                seen |= {frozenset((one.distribution, two.distribution)) for one in others for two in others}
+
+
+def _cause(
+    case: Case,
+    registry: Registry,
+    victim: Binary,
+    other: Binary,
+    pairs: list[tuple[Binary, Binary]],
+    *,
+    is_likely: bool,
+) -> Cause:
+    first, second = sorted((victim, other), key=lambda binary: not _has_checked_containers(binary))
+    is_pybind11 = registry is PYBIND11
+    key = f"the internals id {common_id(first, second)}" if is_pybind11 else "one nanobind domain"
     return Cause(
-        "shared-internals",
-        f"{pair(first, second)} share pybind11's internals, and {_disagreement(first, second)}",
+        RULE.name,
+        f"{pair(first, second)} share {registry.name}, and {_disagreement(first, second)}",
         (first.culprit, second.culprit),
-        f"Both have the internals id {common_id(first, second)}, so each works on C++ objects that the other made."
-        + (" With the internals kept apart, the same scenario passes." if passed(case.separated) else ""),
-        "use them in separate processes, or pin a version of one that has another internals id",
-        OWN_COMPILER_TYPE,
-        proven=passed(case.separated),
+        f"Both have {key}, so each works on C++ objects that the other made.",
+        "use them in separate processes, or pin a version of one that has other internals",
+        OWN_COMPILER_TYPE if is_pybind11 else "give the module its own NB_DOMAIN",
+        experiments=parting(case, pairs, registry),
+        is_likely=is_likely,
+        hazard=f"{pair(first, second)} share {registry.name}",
+        repairs=id_repairs(case, first, second) if is_pybind11 else (),
     )
 
 

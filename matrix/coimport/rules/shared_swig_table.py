@@ -1,17 +1,25 @@
-"""SWIG modules that share one type table but allocate from different C runtimes."""
+"""SWIG modules that share one type table."""
 
 import itertools
+import re
 from collections.abc import Iterator
-from itertools import permutations
 
 from coimport.model.binaries import Binary
 from coimport.model.findings import Finding, Severity
-from coimport.model.scenarios import Sign, Status
-from coimport.rules.evidence.case import Case, Cause
-from coimport.rules.evidence.frames import faulting_stack, libraries_on
+from coimport.model.scenarios import Sign
+from coimport.rules.evidence.case import Case, Cause, Seen
 from coimport.rules.evidence.rule import Rule
+from coimport.rules.evidence.sharing import SWIG, both_ways, pair, parting
 from coimport.rules.evidence.wording import command, listed
 from coimport.scan.process import Process, grouped, one_per_owner, owners
+from coimport.support.words import some
+
+_REGISTER = re.compile(rb"_swigregister\0")
+_OWN_TABLE = "compile the wrapper with a -DSWIG_TYPE_TABLE of its own"
+_ONE_CLASS_PER_TYPE = (
+    "The table holds one Python class for each C++ type. The module that is imported last replaces the other's, "
+    "which then returns objects of the wrong package."
+)
 
 
 def hazards(process: Process) -> Iterator[Finding]:
@@ -48,37 +56,88 @@ def _heap(binary: Binary) -> str | None:
     return "ucrt" if binary.c_runtime == "static" else binary.c_runtime
 
 
-def explain(case: Case) -> Cause | None:
-    if case.attempt.status is not Status.CRASH:
-        return None
-    on_stack = libraries_on(faulting_stack(case.attempt))
-    wrapped = sorted((each for each in case.loaded if each.swig_tables), key=lambda each: each.path not in on_stack)
-    for first, second in permutations(wrapped, 2):
-        if first.c_runtime != second.c_runtime and set(first.swig_tables) & set(second.swig_tables):
-            return Cause(
-                "shared-swig-table",
-                f"{first.distribution} and {second.distribution} share one SWIG type table across two C runtimes, "
-                f"{first.c_runtime} and {second.c_runtime}",
-                (first.culprit, second.culprit),
+def explain(case: Case) -> Iterator[Cause]:
+    for earlier, later in _pairs(case):
+        experiments = parting(case, both_ways(later, earlier), SWIG)
+        if _heap(earlier) != _heap(later) and case.attempt.sign is Sign.BAD_FREE:
+            yield Cause(
+                RULE.name,
+                f"{pair(earlier, later)} share one SWIG type table across two C runtimes, "
+                f"{earlier.c_runtime} and {later.c_runtime}",
+                (earlier.culprit, later.culprit),
                 "The module that made the table frees every entry in it at exit, and so hands its own heap memory "
                 "that came from the other's.",
                 "use them in separate processes, or pin versions that were built for the same C runtime",
-                "compile the wrapper with a -DSWIG_TYPE_TABLE of its own",
-                proven=case.attempt.sign is Sign.BAD_FREE,
+                _OWN_TABLE,
+                experiments=experiments,
+                is_likely=True,
+                hazard=f"{pair(earlier, later)} share one SWIG type table across two C runtimes",
             )
-    return None
+            continue
+        classes = _common_classes(case, earlier, later)
+        yield Cause(
+            RULE.name,
+            _message(earlier, later, classes),
+            (later.culprit, earlier.culprit),
+            _ONE_CLASS_PER_TYPE,
+            "use them in separate processes",
+            _OWN_TABLE,
+            experiments=experiments,
+            is_likely=bool(classes),
+            hazard=_message(earlier, later, classes),
+        )
+
+
+def in_imports(seen: Seen) -> Iterator[Finding]:
+    for earlier, later in _pairs(seen):
+        if not seen.are_related(earlier.distribution, later.distribution) and (
+            classes := _common_classes(seen, earlier, later)
+        ):
+            yield Finding(
+                RULE.name,
+                Severity.WARNING,
+                _message(earlier, later, classes),
+                (later.culprit, earlier.culprit),
+                mechanism=_ONE_CLASS_PER_TYPE,
+                today="check them with an exercise that gets such an object back from C++",
+                maintainers=_OWN_TABLE,
+            )
+
+
+def _pairs(seen: Seen) -> Iterator[tuple[Binary, Binary]]:
+    for group in grouped(seen.loaded, lambda binary: binary.swig_tables).values():
+        yield from itertools.combinations(one_per_owner(group), 2)
+
+
+def _common_classes(seen: Seen, one: Binary, other: Binary) -> list[str]:
+    """The C++ classes for which both have a Python class. Containers and iterators are alike everywhere."""
+
+    def wrapped(binary: Binary) -> set[bytes]:
+        data = seen.read(binary.path)
+        types = {name.rpartition(b"__")[2]: name for name in re.findall(rb"\0_p_(\w+)(?=\0)", data)}
+        registered = (data[data.rfind(b"\0", 0, each.start()) + 1 : each.start()] for each in _REGISTER.finditer(data))
+        return {types[name] for name in registered if name in types and not name.startswith(b"Swig")}
+
+    return sorted(name.decode().replace("__", "::") for name in wrapped(one) & wrapped(other))
+
+
+def _message(earlier: Binary, later: Binary, classes: list[str]) -> str:
+    return f"{pair(later, earlier)} share one SWIG type table" + (
+        f", and both wrap {some(classes, 2)}" if classes else ""
+    )
 
 
 RULE = Rule(
     "shared-swig-table",
-    summary="SWIG modules share a type table across C runtimes",
-    mechanism="SWIG modules with the same runtime version and table name join one list of types. At exit, the "
-    "module that made the list frees data that the others allocated. On Windows, msvcrt.dll and the "
-    "UCRT have separate heaps, so that corrupts one.",
+    summary="SWIG modules share a type table, and clash in it",
+    mechanism="SWIG modules with the same runtime version and table name join one list of types. If two wrap one C++ "
+    "type, the later one's Python class replaces the other's. At exit, the module that made the list frees data that "
+    "the others allocated. On Windows, msvcrt.dll and the UCRT have separate heaps, so that corrupts one.",
     example="casadi 3.8.0 uses msvcrt.dll and nlopt 2.11.0 the UCRT. Together they free on the wrong heap at exit.",
     today="Use them in separate processes, or choose releases that were built for the same C runtime.",
     maintainers="Compile the wrapper with `-DSWIG_TYPE_TABLE=yourname`, or build for the UCRT, as Python does.",
     hazards=hazards,
     links=links,
+    in_imports=in_imports,
     explain=explain,
 )

@@ -1,19 +1,21 @@
 """A bundled Microsoft C++ runtime that is older than what another wheel was built for."""
 
+import functools
 import re
 from collections.abc import Iterator
 
 from coimport.model.binaries import Binary
 from coimport.model.findings import Finding, Severity
-from coimport.model.libraries import file_name
-from coimport.model.scenarios import Sign, Status
+from coimport.model.libraries import is_system_library
+from coimport.model.scenarios import Experiment, Sign
 from coimport.rules.evidence.case import Case, Cause
 from coimport.rules.evidence.frames import faulting_stack, libraries_on
-from coimport.rules.evidence.namesakes import lacking_after_swap, swaps_in
+from coimport.rules.evidence.hooks import entrances, load_first
 from coimport.rules.evidence.rule import Rule
 from coimport.rules.evidence.wording import command, dotted, listed
 from coimport.scan.process import Process, grouped, one_per_owner, owners
 from coimport.scan.symbols import lacking_symbols
+from coimport.support.symbols import demangle
 from coimport.support.words import count
 
 RUNTIME_NAME = re.compile(r"(?:msvcp140(?:_\w+)?|concrt140)\.dll")
@@ -62,7 +64,7 @@ def _finding(process: Process, copy: Binary, victims: list[Binary]) -> Finding:
     victim = victims[0]
     lacking = _lacking(victim, copy)
     if lacking:
-        harm = f"it lacks {count(len(lacking), 'symbol')} that {victim.name} needs, such as {lacking[0]}"
+        harm = f"it lacks {count(len(lacking), 'symbol')} that {victim.name} needs, such as {demangle(lacking[0])}"
     else:
         harm = f"{victim.name}, built with toolset {dotted(victim.toolset or ())}, can crash on it"
     certain = lacking and process.is_loaded(copy) and process.is_loaded(victim)
@@ -72,13 +74,14 @@ def _finding(process: Process, copy: Binary, victims: list[Binary]) -> Finding:
         f"{copy.distribution} bundles {copy.name} {dotted(_version(copy)) or 'of an unknown version'}, too old for "
         f"{listed(owners(victims))}. If it loads first, it serves the whole process, and {harm}.",
         (copy.culprit, *(each.culprit for each in one_per_owner(victims))),
-        today=f"import {victim.distribution} first, or delete {copy.path} and install the current VC++ redistributable",
+        today=f"import {victim.distribution} first, or delete {copy.path} and install the current VC++ redistributable "
+        "(not tried)",
         maintainers=f"stop bundling {copy.name}, or give the copy a unique name (delvewheel repair does)",
         reproduce=command("check", [copy, victim]),
     )
 
 
-def explain(case: Case) -> Cause | None:
+def explain(case: Case) -> Iterator[Cause]:
     stack = faulting_stack(case.attempt)
     involved = [*libraries_on(stack), case.attempt.extension]
     faulted_in = stack.frames[0].library if stack and stack.frames else None
@@ -90,12 +93,8 @@ def explain(case: Case) -> Cause | None:
         if not newer:
             continue
         victim = min(newer, key=lambda each: [*involved, each.path].index(each.path))
-        # A missing export stops the load before any code runs, so then only the DLL that lacks it is to blame.
-        if lacking := _dlls_that_lack_exports(case):
-            proven = name in lacking
-        else:
-            proven = faulted_in == runtime.path or case.attempt.extension == victim.path
-        return Cause(
+        lacks_an_export = case.attempt.sign is Sign.MISSING_EXPORT and case.attempt.lacking_library.lower() == name
+        yield Cause(
             "stale-msvc-runtime",
             f"{runtime.distribution} loads its own {runtime.name} {dotted(version)}, which is too old for "
             f"{victim.distribution}, built with MSVC {dotted(victim.toolset or ())}",
@@ -104,19 +103,18 @@ def explain(case: Case) -> Cause | None:
             "least as new as the newest compiler that uses it.",
             f"upgrade {runtime.distribution}, or remove its {runtime.name} so that the system's is used",
             "do not ship the runtime under its own name (delvewheel gives a bundled copy a unique one)",
-            proven=proven,
+            experiments=functools.partial(_with_the_systems, case, runtime),
+            is_certain=lacks_an_export,
+            is_likely=faulted_in == runtime.path or case.attempt.extension == victim.path,
+            hazard=f"{runtime.distribution} loads its own {runtime.name} {dotted(version)}",
         )
-    return None
 
 
-def _dlls_that_lack_exports(case: Case) -> set[str]:
-    """Wine names the DLL. Windows does not, so there the export tables tell."""
-    if case.attempt.sign is Sign.MISSING_EXPORT:
-        return {case.attempt.lacking_library.lower()}
-    if case.attempt.status is not Status.EXCEPTION:
-        return set()
-    swaps = swaps_in(case)
-    return {file_name(handed).lower() for module, own, handed in swaps if lacking_after_swap(case, module, own, handed)}
+def _with_the_systems(case: Case, runtime: Binary) -> list[Experiment]:
+    if is_system_library(runtime.path):
+        return [Experiment("without the preloaded library", skips_preload=True)]
+    title, modules = f"with the system's {runtime.name} loaded first", entrances(runtime.distribution, case.inventory)
+    return [load_first(title, modules, f"%SystemRoot%\\System32\\{runtime.name}")]
 
 
 RULE = Rule(

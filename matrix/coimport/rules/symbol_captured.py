@@ -1,68 +1,91 @@
-from collections import defaultdict
+import contextlib
+import functools
+import struct
+from collections.abc import Iterator
 
 from coimport.model.binaries import Binary
 from coimport.model.libraries import file_name
-from coimport.model.scenarios import Binding
+from coimport.model.scenarios import Binding, Experiment
+from coimport.rules.evidence.captures import captures_in, parties, users_of, what_was_bound
 from coimport.rules.evidence.case import Case, Cause
-from coimport.rules.evidence.frames import culprits_of, faulting_stack, libraries_on
+from coimport.rules.evidence.frames import faulting_stack, libraries_on, name
+from coimport.rules.evidence.hooks import entrances, hook, load_first
 from coimport.rules.evidence.rule import Rule
-from coimport.scan.symbols import exports_cxx_runtime, is_cxx_runtime_symbol
+from coimport.scan.symbols import is_cxx_runtime_symbol, unique_exports
+from coimport.support.words import some
+
+_DYNAMIC_SYMBOLS, _UNIQUE, _WEAK = 11, 10, 2
+_WITH_FLAGS = '''\
+def load_with_flags(names, added, dropped):
+    """Changes how the libraries of these packages are opened while they are imported."""
+
+    @contextlib.contextmanager
+    def changed():
+        import ctypes
+
+        def flags(value):
+            return (value | getattr(os, added, 0)) & ~getattr(os, dropped, 0)
+
+        usual, set_flags, dlopen = sys.getdlopenflags(), sys.setdlopenflags, ctypes._dlopen
+        sys.setdlopenflags = lambda value: set_flags(flags(value))
+        ctypes._dlopen = lambda path, mode=0: dlopen(path, flags(mode))
+        sys.setdlopenflags(usual)
+        try:
+            yield
+        finally:
+            sys.setdlopenflags, ctypes._dlopen = set_flags, dlopen
+            set_flags(usual)
+
+    around_import(names, changed)'''
 
 
-def explain(case: Case) -> Cause | None:
-    """The stack shows only the victim, so this goes by what the loader says that it bound."""
-    captures = _captures(case)
-    if not captures:
-        return None
-    on_stack = libraries_on(faulting_stack(case.attempt))
-    provider = max(captures, key=lambda binary: (binary.path in on_stack, len(captures[binary])))
-    taken = captures[provider]
-    symbols = sorted({binding.symbol for binding in taken}, key=len)
-    users = " and ".join(sorted({file_name(binding.user) for binding in taken})[:3])
-    culprits = (provider.culprit, *culprits_of(case.attempt, case.inventory)[:1])
-    mechanism = f"The loader bound {len(symbols)} of the symbols that {users} uses into it, such as {symbols[0]}."
-    if exports_cxx_runtime(provider) and any(map(is_cxx_runtime_symbol, symbols)):
-        return Cause(
-            "leaked-cxx-runtime",
-            f"{provider.name} in {provider.distribution} exports its own linked-in C++ runtime, and takes over a "
-            "part of the one that other modules use",
-            culprits,
-            f"{mechanism} Two versions of the runtime then work on each other's data.",
-            "use them in separate processes",
-            "link with -Wl,--exclude-libs,ALL or a version script, or use the system's C++ runtime",
-        )
-    return Cause(
-        "symbol-captured",
-        f"{provider.name} in {provider.distribution} captures symbols that {users} should find elsewhere",
-        culprits,
-        f"{mechanism} The first definition that is global to the process wins.",
-        "use them in separate processes",
-        "compile with -fvisibility=hidden, and do not load with RTLD_GLOBAL",
-    )
+def explain(case: Case) -> Iterator[Cause]:
+    for provider, taken in captures_in(case).items():
+        if taken := [each for each in taken if not is_cxx_runtime_symbol(each.symbol)]:
+            message = f"{name(provider.culprit)} exports symbols that {users_of(case, taken)} should find elsewhere"
+            yield Cause(
+                RULE.name,
+                message,
+                parties(case, provider),
+                f"{what_was_bound(provider, taken)} The first definition that is global to the process wins.",
+                "use them in separate processes",
+                "compile with -fvisibility=hidden, and do not load with RTLD_GLOBAL",
+                experiments=functools.partial(_experiments, case, provider, taken),
+                is_likely=provider.path in libraries_on(faulting_stack(case.attempt)),
+                hazard=message,
+            )
 
 
-def _captures(case: Case) -> dict[Binary, list[Binding]]:
-    """Bindings from a library that a module loads when alone, into one that it does not."""
-    worlds = [set(alone.loaded) for alone in case.alone.values()]
-    found = defaultdict(list)
-    for binding in case.traced.bindings if case.traced else ():
-        provider = case.binaries.get(binding.provider)
-        if provider and any(binding.user in world and binding.provider not in world for world in worlds):
-            found[provider].append(binding)
-    # Every C++ library exports a few instances of standard templates, and any copy will do.
-    return {
-        provider: taken
-        for provider, taken in found.items()
-        if not _stands_in(provider, case, worlds)
-        and (exports_cxx_runtime(provider) or not all(is_cxx_runtime_symbol(each.symbol) for each in taken))
-    }
+def _experiments(case: Case, provider: Binary, taken: list[Binding]) -> list[Experiment]:
+    """One for each way in which an export gets out of its wheel."""
+    owner = provider.distribution
+    modules = sorted(entrances(owner, case.inventory))
+    victims = {case.binaries[each.user].distribution for each in taken if each.user in case.binaries}
+    systems = sorted({file_name(each.user) for each in taken if each.user not in case.binaries})
+    found = [load_first(f"with the system's {library} loaded first", modules, library) for library in systems[:1]]
+    unique = unique_exports(provider) & {each.symbol for each in taken}
+    if unique:
+        files = ((provider.path, _without_unique(case.read(provider.path))),)
+        found.append(Experiment(f"with {owner}'s GNU_UNIQUE symbols made ordinary", files=files))
+    if victims and len(unique) < len({each.symbol for each in taken}):
+        found.append(hook(f"with {owner} loaded without RTLD_GLOBAL", _WITH_FLAGS, modules, "", "RTLD_GLOBAL"))
+        theirs = {each.module for each in case.loaded if each.distribution in victims and each.module}
+        theirs.update(*(entrances(victim, case.inventory) for victim in victims))
+        title = f"with {some(sorted(victims), 2)} preferring its own symbols"
+        found.append(hook(title, _WITH_FLAGS, sorted(theirs), "RTLD_DEEPBIND", ""))
+    return found
 
 
-def _stands_in(provider: Binary, case: Case, worlds: list[set[str]]) -> bool:
-    """A namesake of a library that some module loads alone is a name clash, or harmless."""
-    own = {path for world in worlds if provider.path not in world for path in world} - set(case.attempt.loaded)
-    names = {case.binaries[path].library_name if path in case.binaries else file_name(path) for path in own}
-    return provider.library_name is not None and provider.library_name in names
+def _without_unique(data: bytes) -> bytes:
+    """A 64-bit little-endian ELF file, with each GNU_UNIQUE dynamic symbol made weak."""
+    changed = bytearray(data)
+    with contextlib.suppress(struct.error, IndexError):
+        table, size, number = struct.unpack_from("<Q10xHH", data, 40)
+        for kind, start, length in (struct.unpack_from("<4xI16xQQ", data, table + size * n) for n in range(number)):
+            for info in range(start + 4, start + length, 24) if kind == _DYNAMIC_SYMBOLS else ():
+                if data[info] >> 4 == _UNIQUE:
+                    changed[info] = _WEAK << 4 | data[info] & 15
+    return bytes(changed)
 
 
 RULE = Rule(

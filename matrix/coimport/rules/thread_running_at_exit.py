@@ -1,13 +1,15 @@
+from collections.abc import Iterator
+
 from coimport.model.scenarios import Status
 from coimport.rules.evidence.case import Case, Cause
 from coimport.rules.evidence.frames import culprits_at, culprits_of, faulting_stack, libraries_on, name
 from coimport.rules.evidence.rule import Rule
 
 
-def explain(case: Case) -> Cause | None:
+def explain(case: Case) -> Iterator[Cause]:
     attempt, stack = case.attempt, faulting_stack(case.attempt)
     if not case.at_shutdown:
-        return None
+        return
     if attempt.status is Status.CRASH and stack and not stack.is_main:
         culprits = culprits_of(attempt, case.inventory)
         stopped = any(frame.symbol == "pthread_exit" for frame in stack.frames)
@@ -20,18 +22,21 @@ def explain(case: Case) -> Cause | None:
         )
     elif attempt.status is Status.HANG and len(attempt.timeline) == 1:
         busy = [path for other in attempt.stacks if not other.is_main for path in libraries_on(other)[-1:]]
-        culprits = (*culprits_of(attempt, case.inventory), *culprits_at(busy, case.inventory))
+        culprits = culprits_at([*busy, *attempt.python_files[:1]], case.inventory)
+        if not case.scenario.command:
+            culprits = (*culprits_of(attempt, case.inventory), *culprits)
         message = "a thread that is not a daemon never ends, so the interpreter never starts to shut down"
         mechanism = "Python joins every such thread before it runs the atexit handlers."
     else:
-        return None
-    return Cause(
+        return
+    yield Cause(
         "thread-running-at-exit",
         message,
         culprits,
         mechanism,
         "stop the work and join its threads before the script ends",
         "stop and join the library's threads from an atexit handler, and take no GIL once finalization has begun",
+        is_certain=True,
     )
 
 

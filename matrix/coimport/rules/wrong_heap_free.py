@@ -1,20 +1,23 @@
+from collections.abc import Iterator
+
 from coimport.model.scenarios import Sign
 from coimport.rules.evidence.case import Case, Cause
 from coimport.rules.evidence.frames import culprits_of, name
 from coimport.rules.evidence.rule import Rule
 
 
-def explain(case: Case) -> Cause | None:
+def explain(case: Case) -> Iterator[Cause]:
     if case.attempt.sign is not Sign.BAD_FREE:
-        return None
+        return
     culprits = culprits_of(case.attempt, case.inventory)
-    return Cause(
+    yield Cause(
         "wrong-heap-free",
         f"{name(culprits[0])} frees memory that its heap does not own",
         culprits,
         "The block came from another allocator, or has been freed already.",
         "end the program with os._exit() once its work is saved" if case.at_shutdown else "try another version",
         "free memory once, in the library that allocated it",
+        is_certain=True,
     )
 
 
@@ -22,7 +25,8 @@ RULE = Rule(
     "wrong-heap-free",
     summary="Memory is freed twice, or on a heap that does not own it",
     mechanism="On Windows each C runtime can have its own heap, and a block must go back to the one that it came "
-    "from. Windows ends the process, and glibc aborts. Wine only logs it, so coimport reads that log.",
+    "from. Windows ends the process, and glibc aborts. Wine only logs it, so coimport reads that log. A heap that was "
+    "overwritten is another fault, and is not given this name.",
     example="In coimport's tests, a destructor hands a block from `HeapCreate`'s heap to the C runtime's `free`.",
     today="Try another release. If it happens at exit, end with `os._exit()` once the work is saved.",
     maintainers="Free memory once, in the library that allocated it.",

@@ -40,6 +40,12 @@ def processes(inventory: Inventory) -> list["Process"]:
     ]
 
 
+def process_of(inventory: Inventory) -> "Process":
+    """Of an installed environment, which has one platform."""
+    platform = next((binary.platform for binary in inventory.binaries), Platform.LINUX)
+    return Process(platform, list(inventory.binaries), {each.name: each for each in inventory.distributions})
+
+
 class Process:
     def __init__(self, platform: Platform, binaries: list[Binary], distributions: dict[str, Distribution]) -> None:
         self.platform, self.binaries, self._distributions = platform, binaries, distributions
@@ -58,6 +64,10 @@ class Process:
                 if name in self._distributions:
                     found += [each for each in self._distributions[name].requires if each not in found]
         return self._required[distribution]
+
+    def are_related(self, one: str, other: str) -> bool:
+        """Whether either distribution is, or requires, the other."""
+        return one in self.required_by(other) or other in self.required_by(one)
 
     def intended(self, user: Binary, library: str) -> Binary | None:
         """The copy that `user` was shipped with. None if it counts on the system's."""

@@ -25,12 +25,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--contracts", action="store_true", help="also hold the peers to their profiles' contracts")
     repeatable("--model", "models", "FILE", "an ONNX model of your own, for the contracts")
     repeatable("--profile", "profiles", "FILE", "a peer profile of your own")
+    parser.add_argument("--vary", metavar="NAME", help="find which releases of this package work with the rest")
+    parser.add_argument("--fix", type=Path, metavar="DIR", help="write each fix that is seen to work into DIR")
     options.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     from coimport.cli.output import report_result, showing_progress
-    from coimport.commands.check import CheckOptions, check
+    from coimport.commands.check import CheckOptions, check, project_here
     from coimport.model.scenarios import Ending
 
     chosen = CheckOptions(
@@ -44,9 +46,16 @@ def run(arguments: argparse.Namespace) -> int:
         contracts=arguments.contracts or bool(arguments.models),
         models=tuple(map(Path, arguments.models)),
         profiles=tuple(map(Path, arguments.profiles)),
+        project=project_here(),
+        fix=arguments.fix,
     )
     with showing_progress():
-        result = check(options.selection_of(arguments), chosen)
+        if arguments.vary:
+            from coimport.commands.vary import vary
+
+            result = vary(options.selection_of(arguments), chosen, arguments.vary)
+        else:
+            result = check(options.selection_of(arguments), chosen)
     return report_result(result, arguments)
 
 

@@ -13,6 +13,7 @@ from coimport.commands.release_ledger import wheel_entries, why_scanned
 from coimport.commands.scan import binary_records
 from coimport.engine.system import describe_system
 from coimport.errors import IncompleteError, UsageError
+from coimport.gate.ledger import ledger_objections
 from coimport.gate.publishing import is_private, unpublishable
 from coimport.gate.waivers import apply_waivers
 from coimport.install.environments import provide_site
@@ -20,7 +21,7 @@ from coimport.install.interpreters import find_interpreter
 from coimport.install.requirements import name_of
 from coimport.isolation.subjects import unmatched_isolation
 from coimport.model.environments import Environment
-from coimport.model.findings import Culprit, Finding, Gap, Severity, ranked, verdict_of
+from coimport.model.findings import Culprit, Finding, Gap, Severity, Verdict, ranked, verdict_of
 from coimport.model.ledger import LedgerEntry, State
 from coimport.model.plans import Cell
 from coimport.model.results import ControlRecord, Evidence, System, WheelRecord
@@ -82,11 +83,9 @@ def run_cell(cell: Cell, wheels: Wheels, setting: Setting, blank: Evidence) -> E
     if gathered.depth is Depth.SCANNED and not gathered.ledger:
         reason = why_scanned(cell) if is_scanned_only(cell) else "the cell stopped before anything ran"
         ledger += (LedgerEntry(b.distribution, b.file, State.SCANNED, reason, b.module) for b in evidence.binaries)
-    elif not gathered.ledger:
-        loaded = {file for record in evidence.scenarios for step in record.steps for file in step.loaded}
-        states = ((each, State.LOADED if each.file in loaded else State.LEFT_OUT) for each in evidence.binaries)
-        ledger += (LedgerEntry(each.distribution, each.file, state, module=each.module) for each, state in states)
-    return replace(evidence, ledger=tuple(ledger))
+    evidence = replace(evidence, ledger=tuple(ledger))
+    unaccounted = tuple(ledger_objections(evidence, config)) if evidence.verdict is Verdict.PASS else ()
+    return replace(evidence, verdict=Verdict.INCOMPLETE, incomplete=unaccounted) if unaccounted else evidence
 
 
 def _after_test_skip(cell: Cell, setting: Setting, gathered: Gathered) -> Setting:

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from packaging.utils import canonicalize_name
 
-from coimport.commands.matrix.installed import Workbench
+from coimport.commands.matrix.installed import install_cell
 from coimport.commands.matrix.setting import Setting
 from coimport.commands.matrix.variants import Wheels, controls_of, variants_of
+from coimport.engine.examination import examine
 from coimport.errors import IncompleteError
 from coimport.gate.controls import control_objections
 from coimport.model.config import Control
@@ -34,11 +35,10 @@ def _run(control: Control, cell: Cell, wheels: Wheels, setting: Setting) -> Iter
     if not control.beside and _as_stated(control, built[0].findings):  # the build has shown it already
         yield _record(control, built[0].findings, (), None)
         return
-    bench = Workbench(built, cell, setting)
-    own = [unit for each in built for unit in bench.subject_units(each)]
+    installed = install_cell(built, cell, setting)
     named = set(map(canonicalize_name, control.beside))
     for peer in [peer for peer in cell.peers if peer.name in named and not peer.absent] if named else [None]:
-        conclusion = bench.investigate([*own, *bench.peer_units([peer] if peer else [])])
+        conclusion = examine(installed.prober, installed.request([peer] if peer else []))
         findings = (*conclusion.findings, *built[0].findings)
         yield _record(control, findings, conclusion.gaps, peer.name if peer else control.partner)
 

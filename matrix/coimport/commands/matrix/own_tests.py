@@ -2,67 +2,117 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from coimport.commands.matrix.setting import Setting, install_beside_peers
-from coimport.hosts.base import Exit
-from coimport.model.findings import Culprit, Finding, Gap, Observation, Severity
-from coimport.model.plans import Cell
-from coimport.model.scenarios import Phase
-from coimport.model.subjects import SubjectWheel
-from coimport.probe.test_command import run_test_command
+from coimport.commands.matrix.installed import InstalledCell, install_cell
+from coimport.engine.accounts import gap_of
+from coimport.engine.comparison import Baselines, is_alike
+from coimport.engine.diagnosis import observed
+from coimport.engine.orders import shrink
+from coimport.engine.programs import diagnose_command
+from coimport.engine.request import Request
+from coimport.engine.runs import Outcome, Runs
+from coimport.model.findings import Culprit, Finding, Gap
+from coimport.model.scenarios import Attempt, Command, Phase, Scenario, Status
+from coimport.probe.test_command import with_project
+from coimport.rules.evidence.hooks import entrances
 from coimport.support import progress
+from coimport.support.words import count
+
+_RULE = "test-command-failed"
 
 
 @dataclass(frozen=True)
 class OwnTests:
-    exercised: bool = False
+    exercised: frozenset[str] = frozenset()
+    attempts: tuple[Attempt, ...] = ()  # those that exercised a subject
+    summary: str = ""
     findings: tuple[Finding, ...] = ()
     gaps: tuple[Gap, ...] = ()
     not_tried: tuple[str, ...] = ()
 
 
-def run_own_tests(subjects: Sequence[SubjectWheel], peers: Sequence[str], cell: Cell, setting: Setting) -> OwnTests:
-    project = setting.project
-    config, command = project.config, project.config.test_command
-    if not command:
+def run_own_tests(installed: InstalledCell, peers: Sequence[str], request: Request) -> OwnTests:
+    project, cell = installed.setting.project, installed.cell
+    if not (line := project.config.test_command):
         return OwnTests()
-    progress.announce(f"{cell.id}: {command}")
-    implied = ["pytest"] if re.search(r"(^|\s)pytest(\s|$)", command) else []
-    environment = install_beside_peers(subjects, cell, project, *config.test_requires, *implied)
-    beside, met_peers = run_test_command(command, project.root, environment, peers, config.test_timeout)
-    if not (fault := _fault(beside)):
-        if met_peers or not peers:
-            return OwnTests(exercised=True)
+    progress.announce(f"{cell.id}: {line}")
+    implied = ["pytest"] if re.search(r"(^|\s)pytest(\s|$)", line) else []
+    installed = install_cell(installed.subjects, cell, installed.setting, *project.config.test_requires, *implied)
+    request, prober = replace(request, inventory=installed.inventory), installed.prober
+    prober.timeout = project.config.test_timeout
+    tops = {name for each in installed.subjects for name in entrances(each.distribution, installed.inventory)}
+    command = Command(
+        with_project(line, cell.target.platform),
+        (("COIMPORT_PROJECT", prober.host.path(project.root).replace("\\", "/")),),
+        installed=tuple(sorted(name for name in tops if "." not in name)),
+        is_test_suite=True,
+    )
+    runs, alone = Runs(prober), Scenario((), command=command)
+    (beside,) = runs.run([replace(alone, order=tuple(peers))])
+    if gap := gap_of(beside.attempt, "test-command"):
+        return OwnTests(gaps=(gap,))
+    if beside.attempt.incidents:  # a suite may crash a child on purpose
+        usual = runs.run([alone])[0].attempts
+        runs = runs.against(Baselines(usual, installed.inventory))
+        beside = runs.outcome(beside.scenario)
+    if beside.passed:
+        return _passed(beside.attempt, line, installed, tops)
+    finding = _diagnosed(beside, runs, request, line, installed)
+    return OwnTests(frozenset(each.distribution for each in installed.subjects), (beside.attempt,), findings=(finding,))
+
+
+def _passed(attempt: Attempt, line: str, installed: InstalledCell, tops: set[str]) -> OwnTests:
+    """It is an exercise only for the wheels that it really loaded, and only if a test ran."""
+    files = {path for each in installed.inventory.distributions for path in each.files}
+    strays = {name: path for name, path in attempt.origins.items() if name in tops and path not in files}
+    if strays:
+        name, path = next(iter(strays.items()))
+        hint = "Make the tests import the installed package, and not the sources."
+        return OwnTests(gaps=(Gap(f"`test-command` imported {name} from {path}, and not from the wheel", hint),))
+    own = {each.distribution for each in installed.subjects}
+    used = {each.distribution for each in installed.inventory.binaries if each.path in attempt.loaded}
+    native = {each.distribution for each in installed.inventory.binaries}
+    origins = set(attempt.origins.values())
+    used |= {e.name for e in installed.inventory.distributions if e.name not in native and origins & e.files.keys()}
+    if not attempt.steps:
         why = "it started no Python, or only one with -I, -E, -S or its own PYTHONPATH"
         return OwnTests(not_tried=(f"`test-command` passed without the peers, so it is no exercise: {why}.",))
-    if beside.gap:
-        hint = "Run it on Windows, or with a newer Wine."
-        return OwnTests(gaps=(Gap(f"test-command: {beside.gap}", hint, beside.output),))
-    alone = _fault(run_test_command(command, project.root, environment, (), config.test_timeout)[0]) if peers else fault
-    when = "with or without the peers" if alone else f"only when {' and '.join(peers)} are imported first"
-    finding = Finding(
-        "test-command-failed",
-        Severity.ERROR,
-        f"the project's own tests fail, {when}",
-        tuple(Culprit(each.distribution, each.wheel.name) for each in subjects),
-        (*peers, *(module for each in subjects for module in each.modules)),
-        Phase.EXERCISE,
-        reproduce=setting.rerun(cell),
-        maintainers="mend the tests, and list what they need in `test-requires`"
-        if alone
-        else "make the failing call an exercise, and the run will look for the cause",
-        observations=(Observation(True, command, fault), Observation(bool(alone), "without the peers", alone)),
-        output=beside.output,
+    if attempt.tests and not attempt.tests.passed:
+        return OwnTests(not_tried=("`test-command` ran no test, or skipped them all, so it is no exercise.",))
+    unused = tuple(
+        f"`test-command` loaded no native code of {name}, so it is no exercise for it." for name in sorted(own - used)
     )
-    return OwnTests(exercised=True, findings=(finding,))
+    summary = f"{line} ({count(attempt.tests.passed, 'test')} passed)" if attempt.tests else line
+    return OwnTests(frozenset(own & used), (attempt,), summary if own & used else "", not_tried=unused)
 
 
-def _fault(exit: Exit) -> str:
-    if exit.code is None:
-        return f"still running after {exit.seconds:.0f} s"
-    if exit.code:
-        return exit.crash or f"exit code {exit.code}"
-    if exit.missing_exports:
-        return f"{exit.missing_exports[0][0]} lacks {exit.missing_exports[0][1]}"
-    return "a free that the heap refused" if exit.bad_frees else ""
+def _diagnosed(beside: Outcome, runs: Runs, request: Request, line: str, installed: InstalledCell) -> Finding:
+    def fails(order: tuple[str, ...]) -> bool:
+        return is_alike(runs.run([replace(beside.scenario, order=order)])[0].attempt, beside.attempt)
+
+    (alone,) = runs.run([replace(beside.scenario, order=())])
+    peers = shrink(beside.scenario.order, fails) if alone.passed else beside.scenario.order
+    failing = runs.outcome(replace(beside.scenario, order=peers))
+    diagnosis = diagnose_command(failing, runs, request)
+    finding = diagnosis.finding
+    rows = (observed(line, failing), observed("without the peers", alone), *finding.observations[1:])
+    subjects = tuple(Culprit(each.distribution, each.wheel.name) for each in installed.subjects)
+    when = f"only when {' and '.join(peers)} {'are' if len(peers) > 1 else 'is'} imported first"
+    is_native = failing.attempt.status in (Status.CRASH, Status.HANG)
+    plain = replace(
+        finding,
+        rule=_RULE,
+        message=f"the project's own tests fail, {when if alone.passed else 'with or without the peers'}",
+        culprits=(*(finding.culprits if is_native else ())[:2], *subjects),
+        order=(*peers, *(module for each in installed.subjects for module in each.modules)),
+        phase=Phase.EXERCISE,
+        observations=rows,
+        today="",
+        maintainers="fix the clash, or waive it"
+        if alone.passed
+        else "fix the tests, and list what they need in `test-requires`",
+    )
+    if (waived := request.waive(plain)).waived is not None or not diagnosis.proof.cause:
+        return waived
+    return request.waive(replace(finding, observations=rows))

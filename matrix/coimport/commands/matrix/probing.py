@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from coimport.commands.matrix.installed import Workbench
+from coimport.commands.matrix.installed import InstalledCell, install_cell
 from coimport.commands.matrix.own_tests import run_own_tests
 from coimport.commands.matrix.setting import Setting
 from coimport.engine import modules
+from coimport.engine.accounts import exercised_distributions, ledger_of
+from coimport.engine.examination import examine
 from coimport.engine.merging import join_hazards, merge_causes
 from coimport.engine.orders import Unit
 from coimport.errors import UsageError
+from coimport.gate.waivers import apply_waivers
 from coimport.model.binaries import Inventory
 from coimport.model.findings import Finding, Gap
 from coimport.model.ledger import LedgerEntry
@@ -37,47 +40,42 @@ class Gathered:
 
 
 def probe_cell(subjects: Sequence[SubjectWheel], cell: Cell, setting: Setting, gathered: Gathered) -> None:
-    config, bench = setting.project.config, Workbench(subjects, cell, setting)
-    peers, own = bench.peer_units(cell.peers), {each.distribution: bench.subject_units(each) for each in subjects}
-    _require_exercised_modules([*peers, *(unit for units in own.values() for unit in units)], cell, setting)
-    unload = modules.libraries_named(config.unload, bench.inventory)
-    seen: list[Finding] = []
-    gathered.gaps += _nothing_to_import(own, cell, bench)
-    gathered.gaps += bench.inventory.unreadable
-    for name, units in own.items():
-        progress.announce(f"{cell.id}: {name}")
-        # Each library is closed beside the subject that ships it; a peer's, beside every subject.
-        closed = [each.path for each in unload if each.distribution == name or each.distribution not in own]
-        known = len(bench.lab.trials)
-        conclusion = bench.investigate([*units, *peers], config.endings, closed)
-        seen += conclusion.findings
-        gathered.gaps += conclusion.gaps
-        gathered.not_tried += conclusion.not_tried
-        gathered.gpu |= conclusion.gpu
-        gathered.scenarios += bench.lab.records(name, since=known)
-        if any(bench.lab.scenario(unit.modules).exercises for unit in units):
-            gathered.exercised.add(name)
-    gathered.depth = bench.environment.interpreter.depth
-    gathered.findings += join_hazards(
-        merge_causes(seen), subject_hazards(bench.inventory, subjects, setting.rerun(cell))
+    config, installed = setting.project.config, install_cell(subjects, cell, setting)
+    request = replace(
+        installed.request(cell.peers),
+        endings=config.endings,
+        unload=tuple(each.path for each in modules.libraries_named(config.unload, installed.inventory)),
+        waive=lambda finding: apply_waivers([finding], config.waivers)[0],
     )
-    tests = run_own_tests(subjects, [module for unit in peers for module in unit.modules], cell, setting)
-    gathered.findings += tests.findings
-    gathered.gaps += tests.gaps
-    gathered.not_tried += tests.not_tried
-    if tests.exercised:
-        gathered.exercised.update(own)
+    progress.announce(f"{cell.id}: {', '.join(each.distribution for each in subjects)}")
+    conclusion = examine(installed.prober, request)
+    _require_exercised_modules(conclusion.units, cell, setting)
+    peers = [module for unit in conclusion.units if unit.is_peer for module in unit.modules]
+    importable = [m for m in peers if any(each.passed and m in each.scenario.order for each in conclusion.outcomes)]
+    tests = run_own_tests(installed, importable, request)
+    hazards = subject_hazards(installed.inventory, subjects, setting.rerun(cell))
+    named = [each.distribution.name for each in request.packages]
+
+    gathered.depth, gathered.gpu = installed.prober.environment.interpreter.depth, conclusion.gpu
+    gathered.findings += join_hazards(merge_causes([*conclusion.findings, *tests.findings]), hazards, conclusion)
+    gathered.gaps += [*_nothing_to_import(conclusion.units, installed), *installed.inventory.unreadable]
+    gathered.gaps += [*conclusion.gaps, *tests.gaps]
+    gathered.not_tried += [*conclusion.not_tried, *tests.not_tried]
+    gathered.scenarios += conclusion.records
+    gathered.exercised |= exercised_distributions(conclusion.outcomes, conclusion.units) | tests.exercised
+    gathered.ledger += ledger_of(request, conclusion.outcomes, named, conclusion.passed_over, tests.attempts)
+    gathered.test_command = tests.summary
     if config.contracts:
-        _hold_to_contracts(bench, gathered)
+        _hold_to_contracts(installed, gathered)
 
 
-def _hold_to_contracts(bench: Workbench, gathered: Gathered) -> None:
+def _hold_to_contracts(installed: InstalledCell, gathered: Gathered) -> None:
     from coimport.commands.contracts import run_contracts
 
-    project = bench.setting.project
+    project = installed.setting.project
     models = [project.root / path for path in project.config.models]
     records, findings, gaps = run_contracts(
-        bench.prober, bench.inventory, bench.setting.profiles, names=project.config.contracts, models=models
+        installed.prober, installed.inventory, installed.setting.profiles, names=project.config.contracts, models=models
     )
     gathered.contracts += records
     gathered.findings += findings
@@ -92,9 +90,11 @@ def subject_hazards(inventory: Inventory, subjects: Sequence[SubjectWheel], repr
     return [replace(each, reproduce=reproduce) for each in involved if each.rule not in told]
 
 
-def _nothing_to_import(own: dict[str, list[Unit]], cell: Cell, bench: Workbench) -> list[Gap]:
-    empty = [name for name, units in own.items() if not units]
-    empty += [peer.name for peer in cell.peers if not peer.absent and not bench.peer_units([peer])]
+def _nothing_to_import(units: Sequence[Unit], installed: InstalledCell) -> list[Gap]:
+    found = {unit.distribution for unit in units}
+    empty = [each.distribution for each in installed.subjects if each.distribution not in found]
+    for peer in (peer for peer in installed.cell.peers if not peer.absent):
+        empty += [peer.name] * found.isdisjoint(each.distribution.name for each in installed.packages_of(peer))
     return [Gap(f"{name} has no module to import", "Check the wheel, or name one in a profile.") for name in empty]
 
 

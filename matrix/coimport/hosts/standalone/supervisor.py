@@ -10,6 +10,7 @@ import ctypes
 import os
 import struct
 import sys
+import time
 from ctypes import byref, c_ulong, c_ulonglong, c_void_p
 
 TYPE_CHECKING = False
@@ -102,21 +103,42 @@ def start(command: str, folder: str) -> tuple[c_void_p, int]:
     return c_void_p(started[0]), (started[2] or 0) & 0xFFFFFFFF
 
 
+def ends_in_time(child: c_void_p, request: dict[str, Any]) -> bool:
+    started = time.monotonic()
+    while kernel32.WaitForSingleObject(child, 200):
+        if os.path.exists(request["stop"]) or time.monotonic() - started > (request["timeout"] or float("inf")):
+            return False
+    return True
+
+
+def first_python(job: c_void_p) -> int:
+    """The first that is an interpreter. A shell, or a virtual environment's launcher, has not loaded Python's DLL."""
+    for pid in processes_in(job):
+        process, modules, size = c_void_p(kernel32.OpenProcess(ALL_ACCESS, False, pid)), (c_void_p * 64)(), c_ulong()
+        kernel32.K32EnumProcessModules(process, modules, ctypes.sizeof(modules), byref(size))
+        name = ctypes.create_unicode_buffer(260)
+        for module in filter(None, modules):
+            kernel32.K32GetModuleBaseNameW(process, c_void_p(module), name, len(name))
+            if name.value.lower().startswith("python3") and name.value.lower().endswith(".dll"):
+                return pid
+    return 0
+
+
 def main(request: dict[str, Any]) -> None:
     kernel32.SetErrorMode(NO_ERROR_DIALOGS)  # inherited
     job = enter_job()
     os.environ.update(request["variables"], PATH=os.pathsep.join([*request["path"], os.environ.get("PATH", "")]))
     child, pid = start(request["command"], request["folder"])
     code = c_ulong()
-    if kernel32.WaitForSingleObject(child, c_ulong(int(request["timeout"] * 1000))) == 0:
+    if ends_in_time(child, request):
         kernel32.GetExitCodeProcess(child, byref(code))
         answer: dict[str, object] = {"code": code.value, "stacks": []}
     else:
-        # A virtual environment's python.exe is a launcher, and the interpreter is its first child.
-        children = [each for each in processes_in(job) if each != pid] if request["is_launcher"] else []
-        answer = {"code": None, "stacks": stacks_of([*children, pid][0]) if "AMD64" in sys.version else []}
-    with open(request["answer"], "wb") as file:
+        pid = first_python(job) or pid
+        answer = {"code": None, "stacks": stacks_of(pid) if "AMD64" in sys.version else []}
+    with open(request["answer"] + ".part", "wb") as file:
         file.write(ascii(answer).encode())
+    os.replace(file.name, request["answer"])
 
 
 if __name__ == "__main__":

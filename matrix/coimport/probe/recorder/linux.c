@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -15,6 +16,7 @@
 
 #define EXPORT __attribute__((visibility("default")))
 #define STACK_REQUEST 57  // a real-time signal; hosts/posix.py sends it
+#define PYTHON_STACK_REQUEST 58  // the watcher has faulthandler answer it
 #define MAX_FRAMES 96
 
 typedef void (*Destructor)(void *, int);
@@ -28,6 +30,8 @@ static char log_path[4096];
 static pid_t recorded_process;
 static int crashing;
 static const char *volatile tearing_down;
+static void (*real_free)(void *);
+static __thread void *volatile being_freed __attribute__((tls_model("initial-exec")));
 
 static int recording(void) { return recorded_process == getpid(); }
 
@@ -79,11 +83,19 @@ static void step_out_of_wild_call(void *address, mcontext_t *machine) {
     record("!wild-call", "");
 }
 
+static void record_number(const char *kind, int number) {
+    char digits[] = {'0' + number / 100, '0' + number / 10 % 10, '0' + number % 10, 0};
+    record(kind, digits);
+}
+
+static int is_foreign_block(void *block);
+
 static void on_crash(int number, siginfo_t *info, void *context) {
+    if (recorded_process && !recording()) record_number("!child-signal ", number);  // forked by native code
     if (recording()) {
         if (__atomic_exchange_n(&crashing, 1, __ATOMIC_SEQ_CST)) wait_for_crash();
-        char digits[] = {'0' + number / 10, '0' + number % 10, 0};
-        record("!signal ", digits);
+        record_number("!signal ", number);
+        if (being_freed && is_foreign_block(being_freed)) record("!foreign-block", "");
         signal(SIGALRM, SIG_DFL);
         alarm(5);  // the crashed thread may hold a lock that the unwinder needs
         if (number == SIGSEGV && info->si_code > 0) {
@@ -91,6 +103,7 @@ static void on_crash(int number, siginfo_t *info, void *context) {
         }
         record_stack();
         record_libraries();
+        raise(PYTHON_STACK_REQUEST);
     }
     signal(number, SIG_DFL);
     sigset_t only;
@@ -134,6 +147,36 @@ static int match_library(struct dl_phdr_info *info, size_t size, void *pointer) 
     return 0;
 }
 
+// glibc says "invalid pointer" both of a block that was never its own, and of one whose header was overwritten.
+static int is_foreign_block(void *block) {
+    const ElfW(Addr) address = (ElfW(Addr))block, page = getpagesize(), thread_heap = 64 << 20;
+    struct Search search = {address, NULL};
+    dl_iterate_phdr(match_library, &search);
+    if (search.library) return 1;
+    int may_be_own_mapping = address % page == 16;
+    int may_be_in_a_thread_heap = msync((void *)(address & -thread_heap), page, MS_ASYNC) == 0;
+    return block > sbrk(0) && !may_be_own_mapping && !may_be_in_a_thread_heap;
+}
+
+// What the loader frees before the constructor below has run is leaked.
+EXPORT void free(void *block) {
+    being_freed = block;
+    if (real_free) real_free(block);
+    being_freed = NULL;
+}
+
+// A wrapper script that sets PYTHONPATH would otherwise keep the watcher out of the Python that it starts.
+__attribute__((constructor)) static void on_load(void) {
+    static char joined[32768];
+    real_free = dlsym(RTLD_NEXT, "free");
+    if (!dlsym(RTLD_DEFAULT, "Py_Initialize")) return (void)dlerror();
+    const char *hook = getenv("COIMPORT_HOOK"), *path = getenv("PYTHONPATH");
+    if (!hook || (path && (strstr(path, hook) == path || strlen(hook) + strlen(path) + 2 > sizeof joined))) return;
+    strcpy(joined, hook);
+    if (path && *path) strcat(strcat(joined, ":"), path);
+    setenv("PYTHONPATH", joined, 1);
+}
+
 // Wraps each static destructor, in place, so that its library is known even when a tail call hides it from the stack.
 EXPORT int __cxa_atexit(Destructor destroy, void *object, void *owner) {
     static int (*real)(Destructor, void *, void *);
@@ -146,10 +189,23 @@ EXPORT int __cxa_atexit(Destructor destroy, void *object, void *owner) {
     return real(run_registered, entry, owner);
 }
 
-EXPORT void coimport_start(const char *path) {
-    static char spare_stack[256 * 1024];
+static void ignore(int number) { (void)number; }
+
+static void record_exit(int status, void *unused) {
+    (void)unused;
+    if (recording()) record_number("!exit ", status & 255);
+}
+
+EXPORT void coimport_forked(const char *path) {
     strncpy(log_path, path, sizeof log_path - 1);
     recorded_process = getpid();
+}
+
+EXPORT void coimport_start(const char *path) {
+    static char spare_stack[256 * 1024];
+    coimport_forked(path);
+    on_exit(record_exit, NULL);
+    signal(PYTHON_STACK_REQUEST, ignore);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
     const int fatal[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP};

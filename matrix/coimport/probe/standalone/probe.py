@@ -1,12 +1,7 @@
-"""Runs one scenario inside the interpreter under test: `python probe.py REQUEST`.
-
-Whatever it loads before the packages could hide a fault, so it imports only what it must. Each event is a Python
-literal on a line of the log, which the recorder appends to as well.
-"""
+"""Runs one scenario inside the interpreter under test: `python probe.py REQUEST`."""
 
 from __future__ import annotations
 
-import _imp
 import atexit
 import os
 import sys
@@ -15,50 +10,38 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from coimport.probe.standalone import process_view
+    from coimport.probe.standalone.event_log import describe, facts_of, flush_output
+    from coimport.probe.standalone.process_state import signals
+    from coimport.probe.standalone.watcher import Watcher
 else:
-    import process_view
+    from event_log import describe, facts_of, flush_output
+    from process_state import signals
+    from watcher import Watcher
 
 ENDING_MESSAGE = "the uncaught exception that this scenario ends with"
-
-
-class Log:
-    def __init__(self, path: str) -> None:
-        self._path, self._pid = path, os.getpid()
-
-    def __call__(self, kind: str, **fields: object) -> None:
-        if os.getpid() != self._pid:  # a fork must not finish the scenario in its parent's name
-            return
-        # Opened for each event, because a package may close every descriptor.
-        with open(self._path, "ab", buffering=0) as file:
-            file.write(ascii({"kind": kind, **fields}).encode() + b"\n")
+ASYNC_OR_GENERATOR = 0x20 | 0x80 | 0x200
 
 
 class Probe:
     def __init__(self, request: dict[str, Any]) -> None:
         self.request = request
-        self.log = Log(request["log"])
-        self.view = process_view.ProcessView(request)
-        self.known = set(self.view.libraries())
-        self.state = process_view.shared_state()
-        self.unreported: list[str] = []
+        self.watcher = Watcher(request, is_probe=True)
+        self.log, self.view = self.watcher.log, self.watcher.view
+        self.pid = os.getpid()
         self.imported: list[str] = []
         self.namespaces: list[dict[str, Any]] = []
+        self.raised: list[str] = []
+        atexit.register(self.namespaces.clear)
 
     def run(self) -> None:
-        atexit.register(self.before_finalization)  # first in, so last out
-        self.watch_extensions()
-        self.log("present", libraries=list(self.known))
         for library in self.request["preload"]:
             self.step("preload", library, self.preload)
-        self.log("started", pid=os.getpid())
+        self.log("started", pid=self.pid)
+        self.watcher.apply_experiment()
         for module in self.request["order"]:
             self.step("import", module, self.import_module)
-            if self.request["separated"]:
-                self.view.hide_binding_state()
         self.view.call("imported")
-        if self.request["traced"]:
-            self.log("translators", libraries=self.view.translators())
+        self.watcher.test_translators()
         for exercise in self.request["exercises"]:
             self.step("exercise", exercise[0], self.exercise, *exercise[1:])
         if self.request["unload"]:
@@ -69,108 +52,90 @@ class Probe:
 
     def step(self, phase: str, name: str, action: Any, *arguments: str) -> None:
         self.log("begin", phase=phase, module=name)
-        raised: list[str] = []
+        self.raised = []
         try:
-            action(name, raised, *arguments)
+            action(name, *arguments)
         except BaseException as error:
+            if os.getpid() != self.pid:  # an exercise's fork ends as a script's would
+                raise
             if phase != "import" or name not in self.request["optional"]:
-                self.finish_step(raised)
+                self.finish_step()
                 self.fail(error)
             self.log("skipped", module=name, error=describe(error))
-        self.finish_step(raised)
+        if os.getpid() != self.pid:
+            sys.exit(0)
+        self.finish_step()
 
-    def finish_step(self, raised: list[str]) -> None:
-        self.notice_changes()
-        self.log("step", loaded=self.unreported, ids=self.view.binding_ids(), raised=raised)
-        self.unreported = []
-
-    def notice_changes(self) -> None:
-        fresh = [library for library in self.view.libraries() if library not in self.known]
-        if fresh:
-            self.known.update(fresh)
-            self.unreported += fresh
-            self.view.watch_new_libraries()
-        state = process_view.shared_state()
-        for name in state:
-            if state[name] != self.state[name]:
-                self.log("changed", state=name, libraries=fresh)
-        self.state = state
+    def finish_step(self) -> None:
+        self.watcher.imports.notice_libraries()
+        self.log("step", ids=self.view.binding_ids(), raised=self.raised)
 
     def fail(self, error: BaseException) -> None:
-        kind = "exited" if isinstance(error, SystemExit) else "raised"
-        self.log(kind, error=describe(error), path=str(getattr(error, "path", None) or ""))
         try:
-            import traceback
-
-            lines = traceback.format_exception(type(error), error, error.__traceback__)
-            sys.stderr.writelines(line for line in lines if __file__ not in line)
-            sys.stdout.flush()
-            sys.stderr.flush()
+            self.log("exited" if isinstance(error, SystemExit) else "raised", error=describe(error))
+            facts = facts_of(error)
+            self.log("traceback", **facts)
+            sys.stderr.write(str(facts["stack"]))
+            flush_output()
         finally:
             self.view.terminate(1)
 
-    def watch_extensions(self) -> None:
-        """Notes which native module is loading, and what the process looks like after each."""
-
-        # Some modules run code in their caller's globals as they load, and delete names there.
-        call_from_importlib = sys.modules["_frozen_importlib"]._call_with_frames_removed
-
-        def watched(load: Any) -> Any:
-            def load_and_note(subject: Any, *rest: Any) -> Any:
-                self.notice_changes()
-                self.log("loading", path=getattr(subject, "origin", None) or getattr(subject, "__file__", ""))
-                try:
-                    loaded = call_from_importlib(load, subject, *rest)
-                except BaseException as error:
-                    self.log("load-failed", error=describe(error))
-                    raise
-                self.log("loaded")
-                self.notice_changes()
-                return loaded
-
-            return load_and_note
-
-        _imp.create_dynamic = watched(_imp.create_dynamic)
-        _imp.exec_dynamic = watched(_imp.exec_dynamic)
-
-    def preload(self, library: str, raised: list[str]) -> None:
+    def preload(self, library: str) -> None:
         self.view.open_library(library, shared=True)
 
-    def import_module(self, module: str, raised: list[str]) -> None:
+    def import_module(self, module: str) -> None:
         __import__(module)
         self.imported.append(module)
 
-    def exercise(self, module: str, raised: list[str], source: str, path: str) -> None:
+    def exercise(self, module: str, source: str, path: str) -> None:
         namespace = new_script(module)
         self.namespaces.append(namespace)
         tops = {name.partition(".")[0] for name in self.imported}
-        namespace.update({top: sys.modules[top] for top in tops if top in sys.modules}, __file__=path)
+        namespace.update({top: sys.modules[top] for top in tops if top in sys.modules})
         namespace["coimport_note"] = lambda key, value: self.log("note", key=str(key), value=str(value))
-        code = compile(source, path, "exec", dont_inherit=True)
+        if not path.startswith("<"):
+            namespace["__file__"], sys.argv = path, [path]
+            sys.path.insert(0, os.path.dirname(path))
+        code, called = compile(source, path, "exec", dont_inherit=True), set()
 
         def trace(frame: Any, event: str, argument: Any) -> Any:
             if frame.f_globals is not namespace:
                 return None
             frame.f_trace_lines = False
-            if event == "exception" and len(raised) < 200:
-                raised.append(f"{argument[0].__name__} at line {frame.f_lineno}")
+            called.add(frame.f_code.co_name)
+            if event == "exception" and len(self.raised) < 200:
+                self.raised.append(f"{argument[0].__name__} at line {frame.f_lineno}")
             return trace
 
         sys.settrace(trace)
         try:
-            exec(code, namespace)
+            try:
+                exec(code, namespace)
+            except SystemExit as ending:
+                if ending.code not in (0, None) or os.getpid() != self.pid:
+                    raise
+            if not run_uncalled_tests(namespace, called):
+                self.log("idle", module=module)
         finally:
             sys.settrace(None)
         if self.request["ending"] == "daemon-thread":
             repeat_in_daemon_thread(code, dict(namespace))
 
-    def unload(self, library: str, raised: list[str]) -> None:
+    def unload(self, library: str) -> None:
         handle = self.view.open_library(library, shared=False)
-        self.notice_changes()
         self.view.close_library(handle)
         name = os.path.basename(library).lower()
         if any(os.path.basename(path).lower() == name for path in self.view.libraries()):
             self.log("still-mapped")
+
+    def release(self, _: str) -> None:
+        import gc
+
+        for namespace in reversed(self.namespaces):
+            for name in reversed([name for name in namespace if not name.startswith("__")]):
+                if not isinstance(namespace[name], type(sys)):
+                    del namespace[name]
+        gc.collect()
 
     def end(self, ending: str) -> None:
         self.log("completed")
@@ -181,27 +146,45 @@ class Probe:
         if ending == "uncaught":
             raise RuntimeError(ENDING_MESSAGE)
 
-    def release(self, _: str, raised: list[str]) -> None:
-        import gc
-
-        for namespace in reversed(self.namespaces):
-            for name in reversed([name for name in namespace if not name.startswith("__")]):
-                if not isinstance(namespace[name], type(sys)):
-                    del namespace[name]
-        gc.collect()
-
-    def before_finalization(self) -> None:
-        self.notice_changes()
-        self.log("finalizing", loaded=self.unreported)
-        self.namespaces.clear()
-        self.view.mark_end_of_finalization()
-
 
 def new_script(name: str) -> dict[str, Any]:
     """The namespace of a new `__main__`. It stays in sys.modules, to be cleared at shutdown as a script's is."""
     script = sys.modules["__main__"] = sys.modules[f"_coimport_script {name}"] = type(sys)("__main__")
     vars(script)["__builtins__"] = sys.modules["builtins"]
     return vars(script)
+
+
+def run_uncalled_tests(namespace: dict[str, Any], called: set[str]) -> bool:
+    """Runs the tests of a file that only defines them. False if it has tests, and none could run."""
+    own = {name: each for name, each in namespace.items() if getattr(type(each), "__module__", "") == "builtins"}
+    own = {name: each for name, each in own.items() if getattr(each, "__module__", None) == "__main__"}
+    tests: list[Any] = [
+        (None, name, each) for name, each in own.items() if name.startswith("test") and hasattr(each, "__code__")
+    ]
+    for owner in (each for each in own.values() if isinstance(each, type)):
+        if owner.__name__.startswith("Test") or hasattr(owner, "skipTest"):
+            tests += [(owner, name, each) for name, each in vars(owner).items() if name.startswith("test")]
+    if not tests or any(name in called for _, name, _ in tests):
+        return True
+    return any([run_test(*test) for test in tests])  # noqa: C419 (all of them must run)
+
+
+def run_test(owner: Any, name: str, test: Any) -> bool:
+    code = getattr(test, "__code__", None)
+    if not code or code.co_flags & ASYNC_OR_GENERATOR or hasattr(test, "pytestmark"):
+        return False
+    if code.co_argcount - len(test.__defaults__ or ()) > bool(owner):  # it wants pytest's fixtures
+        return False
+    try:
+        if hasattr(owner, "skipTest"):
+            sys.modules["unittest"].TestSuite([owner(name)]).debug()
+        else:
+            test(*([owner()] if owner else []))
+    except BaseException as error:
+        if type(error).__name__ not in ("Skipped", "SkipTest"):
+            raise
+        return False
+    return not getattr(owner, "__unittest_skip__", False)
 
 
 def repeat_in_daemon_thread(code: Any, namespace: dict[str, Any]) -> None:
@@ -217,25 +200,21 @@ def repeat_in_daemon_thread(code: Any, namespace: dict[str, Any]) -> None:
     time.sleep(0.2)
 
 
-def describe(error: BaseException) -> str:
-    try:
-        return f"{type(error).__name__}: {error}"[:1000]
-    except BaseException:
-        return type(error).__name__
-
-
 def main() -> None:
     with open(sys.argv.pop(), encoding="ascii") as file:
         request = eval(file.read(), {})  # written by coimport; json and ast would load more into the process
-    del sys.path[0], sys.modules["process_view"]
+    del sys.path[0]
     # Packages run code in `__main__`, and delete names there.
     sys.modules["_coimport_probe"] = sys.modules["__main__"]
     new_script("")
-    for name in request["private_variables"]:
+    for name, value in request["for_children"].items():
         os.environ.pop(name, None)
-    probe = Probe(request)
+        os.environ.update({name: value} if value else {})
+    if signals.getsignal(signals.SIGINT) == signals.SIG_IGN:  # as a background job inherits it
+        signals.signal(signals.SIGINT, signals.default_int_handler)
     if request["folder"]:
         os.chdir(request["folder"])
+    probe = Probe(request)
     try:
         probe.run()
     except Exception as error:  # the packages' errors are caught at each step, so this is no verdict on them

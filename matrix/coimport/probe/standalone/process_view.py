@@ -1,4 +1,4 @@
-"""What the probe can see of its own process, on Linux, macOS and Windows."""
+"""What the watcher can see of its own process, on Linux, macOS and Windows."""
 
 from __future__ import annotations
 
@@ -15,21 +15,15 @@ if TYPE_CHECKING:
 WINDOWS, MACOS = os.name == "nt", sys.platform.startswith("darwin")
 WORD = ctypes.sizeof(c_void_p)
 SIGABRT_ON_WINDOWS = 22
-
-
-def shared_state() -> dict[str, object]:
-    """Settings that one library can change for all the others."""
-    smallest, nudge = sys.float_info.min, sys.float_info.epsilon * 0.75
-    return {
-        "flush-to-zero": smallest / 2 == 0,
-        "rounding-mode": (1.0 + nudge > 1.0, -1.0 - nudge < -1.0),
-        "dlopen-flags": getattr(sys, "getdlopenflags", int)(),
-    }
+PROTOTYPES: dict[tuple[int, str], Any] = {}
 
 
 def function(library: Any, name: str, result: Any, *arguments: Any) -> Any:
     """A private prototype. The attributes of `ctypes.pythonapi` are shared with the packages."""
-    return ctypes.PYFUNCTYPE(result, *arguments)((name, library))
+    key = (library._handle, name)
+    if key not in PROTOTYPES:
+        PROTOTYPES[key] = ctypes.PYFUNCTYPE(result, *arguments)((name, library))
+    return PROTOTYPES[key]
 
 
 def is_binding_key(key: object) -> bool:
@@ -37,16 +31,32 @@ def is_binding_key(key: object) -> bool:
     return isinstance(key, str) and key.startswith(prefixes) and "_call_once_storage_" not in key
 
 
+def open_recorder(path: str | None, system: Any) -> Any:
+    if not path:
+        return None
+    if not WINDOWS and hasattr(system, "coimport_start"):  # it was preloaded
+        return system
+    try:
+        return ctypes.CDLL(path)
+    except OSError:  # a command may start a Python for another architecture or C library
+        return None
+
+
 class ProcessView:
-    def __init__(self, request: dict[str, Any]) -> None:
-        self.request = request
+    def __init__(self, request: dict[str, Any], log: str) -> None:
+        self.request, self.log = request, log
         self.system = ctypes.CDLL("kernel32" if WINDOWS else None)
-        self.recorder = ctypes.CDLL(request["recorder"]) if request["recorder"] else None
+        self.recorder = open_recorder(request["recorder"], self.system)
         self.abort_watched: set[str] = set()
         if self.recorder:
-            self.recorder.coimport_start(request["log"] if WINDOWS else os.fsencode(request["log"]))
+            self.recorder.coimport_start(log if WINDOWS else os.fsencode(log))
             function(ctypes.pythonapi, "Py_AtExit", c_int, c_void_p)(self.recorder.coimport_finalized)
             self.watch_new_libraries()
+
+    def continue_in(self, log: str) -> None:
+        self.log = log
+        if self.recorder:
+            self.recorder.coimport_forked(os.fsencode(log))
 
     def call(self, name: str) -> None:
         """Each recorder has only the hooks that its system needs."""
@@ -57,7 +67,7 @@ class ProcessView:
     def watch_new_libraries(self) -> None:
         if not (WINDOWS and self.recorder):
             return
-        if self.request["wine"]:
+        if self.request["watch_frees"]:
             self.call("watch_frees")
         for runtime in {"ucrtbase.dll", "msvcrt.dll"} - self.abort_watched:
             if function(self.system, "GetModuleHandleA", c_void_p, c_char_p)(runtime.encode()):
@@ -65,11 +75,14 @@ class ProcessView:
                 handle = function(ctypes.CDLL(runtime), "signal", c_void_p, c_int, c_void_p)
                 handle(SIGABRT_ON_WINDOWS, self.recorder.coimport_aborting)
 
-    def mark_end_of_finalization(self) -> None:
+    def mark_end_of_finalization(self) -> bool:
         """Without a recorder, the first exit handler to run deletes a file, and so marks the start of unload."""
         if not self.recorder and not WINDOWS:
-            path = function(self.system, "strdup", c_void_p, c_char_p)(os.fsencode(self.request["sentinel"]))
+            open(self.log + ".alive", "wb").close()
+            path = function(self.system, "strdup", c_void_p, c_char_p)(os.fsencode(self.log + ".alive"))
             function(self.system, "__cxa_atexit", c_int, c_void_p, c_void_p, c_void_p)(self.system.unlink, path, None)
+            return True
+        return False
 
     def terminate(self, code: int) -> None:
         if WINDOWS:  # there os._exit still detaches every DLL
@@ -101,41 +114,9 @@ class ProcessView:
         return [name for name in names if name]
 
     def binding_ids(self) -> list[str]:
-        return sorted(self._binding_state())
+        return sorted(self.binding_state())
 
-    def translators(self) -> list[str]:
-        """The libraries in pybind11's lists of exception translators, first asked first.
-
-        The layout of its internals differs by version, so this looks in them for a linked list of function addresses.
-        """
-        found: list[str] = []
-        for key, capsule in self._binding_state().items():
-            if key.startswith("__pybind11_internals_") and type(capsule).__name__ == "PyCapsule":
-                name = function(ctypes.pythonapi, "PyCapsule_GetName", c_char_p, ctypes.py_object)(capsule)
-                pointer = function(ctypes.pythonapi, "PyCapsule_GetPointer", c_void_p, ctypes.py_object, c_char_p)
-                internals = self._peek(pointer(capsule, name))
-                lists = (self._function_list(self._peek(internals + WORD * index)) for index in range(96))
-                found += next((libraries for libraries in lists if libraries), [])
-        return found
-
-    def _function_list(self, node: int) -> list[str]:
-        libraries: list[str] = []
-        while node and len(libraries) < 1000:
-            library = self._code_library_at(self._peek(node + WORD))
-            if not library:
-                return []
-            libraries.append(library)
-            node = self._peek(node)
-        return libraries
-
-    def hide_binding_state(self) -> None:
-        """Loaded modules keep their pointer to it. The next one finds none, and makes its own, as if isolated."""
-        for holder in self._state_holders():
-            for key in [key for key in holder if is_binding_key(key)]:
-                holder[f"hidden {id(holder[key])}"] = holder[key]
-                del holder[key]
-
-    def _binding_state(self) -> dict[str, object]:
+    def binding_state(self) -> dict[str, object]:
         return {key: holder[key] for holder in self._state_holders() for key in list(holder) if is_binding_key(key)}
 
     def _state_holders(self) -> list[dict[Any, object]]:
@@ -150,13 +131,7 @@ class ProcessView:
         function(self.system, "GetModuleFileNameW", c_int, c_void_p, c_void_p, c_int)(module, path, len(path))
         return path.value
 
-    def _code_library_at(self, address: int) -> str:
-        """Empty unless `address` is in a library's code. Type records, by contrast, start with a pointer."""
-        if not self._library_at(address) or self._library_at(self._peek(address)):
-            return ""
-        return self._library_at(address)
-
-    def _library_at(self, address: int) -> str:
+    def library_at(self, address: int) -> str:
         found = (c_void_p * 4)()
         if WINDOWS:
             function(self.system, "RtlPcToFileHeader", c_void_p, c_void_p, c_void_p)(address, found)
@@ -164,7 +139,7 @@ class ProcessView:
         known = function(self.system, "dladdr", c_int, c_void_p, c_void_p)(address, found)
         return os.fsdecode(ctypes.string_at(found[0])) if known and found[0] else ""
 
-    def _peek(self, address: int) -> int:
+    def peek(self, address: int) -> int:
         """The word at `address`, or 0 if it cannot be read. The kernel does the reading, so this cannot crash."""
         word = c_size_t()
         if WINDOWS:

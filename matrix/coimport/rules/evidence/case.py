@@ -1,35 +1,24 @@
-"""Everything known about one failure, and what a cause has to say about it."""
+"""Everything known about one failure, and what a rule has to say about it."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from coimport.isolation.rewriting import Rewrite
 from coimport.model.binaries import Binary, Inventory
 from coimport.model.findings import Culprit
-from coimport.model.scenarios import Attempt, Phase, Scenario, Status
+from coimport.model.scenarios import Attempt, Experiment, Phase, Scenario
+from coimport.scan.process import Process, process_of
 
 
 @dataclass(frozen=True)
-class Case:
-    scenario: Scenario  # the smallest that still fails
-    attempt: Attempt
+class Seen:
+    """Runs that passed or failed, with the files behind them."""
+
+    attempts: Sequence[Attempt]
     inventory: Inventory
-    failures: int = 1
-    runs: int = 1
-    alone: Mapping[str, Attempt] = field(default_factory=dict)  # empty for what fails alone
-    reverse: Attempt | None = None
-    released: Attempt | None = None
-    traced: Attempt | None = None
-    separated: Attempt | None = None
-    without_preload: Attempt | None = None
-
-    @property
-    def is_clash(self) -> bool:
-        return bool(self.alone)
-
-    @property
-    def at_shutdown(self) -> bool:
-        return self.attempt.phase in (Phase.FINALIZE, Phase.UNLOAD)
+    locate: Callable[[str], Path]
 
     @functools.cached_property
     def binaries(self) -> Mapping[str, Binary]:
@@ -37,14 +26,45 @@ class Case:
 
     @functools.cached_property
     def loaded(self) -> tuple[Binary, ...]:
-        """The binaries in the process, with the one that was loading."""
-        paths = dict.fromkeys((*self.attempt.loaded, self.attempt.extension or ""))
+        """In the order of loading, with any that was loading when the process failed."""
+        paths = dict.fromkeys(path for each in self.attempts for path in (*each.loaded, each.extension or ""))
         return tuple(self.binaries[path] for path in paths if path in self.binaries)
+
+    @functools.cached_property
+    def process(self) -> Process:
+        return process_of(self.inventory)
+
+    def read(self, path: str) -> bytes:
+        return self.locate(path).read_bytes()
+
+    def are_related(self, one: str, other: str) -> bool:
+        return self.process.are_related(one, other)
+
+
+@dataclass(frozen=True)
+class Case(Seen):
+    """`scenario` is the smallest that still fails. `trace` runs it again, to read bindings and translators."""
+
+    scenario: Scenario = field(kw_only=True)
+    trace: Callable[[], Attempt] = field(kw_only=True)
+    reverse: Attempt | None = field(default=None, kw_only=True)
+
+    @property
+    def attempt(self) -> Attempt:
+        return self.attempts[0]
+
+    @property
+    def at_shutdown(self) -> bool:
+        return self.attempt.phase in (Phase.FINALIZE, Phase.UNLOAD)
+
+    @functools.cached_property
+    def traced(self) -> Attempt:
+        return self.trace()
 
 
 @dataclass(frozen=True)
 class Cause:
-    """`proven` means that the evidence shows this cause at work, and not merely that it is present."""
+    """It is told only if it `is_certain`, or if the scenario passes under one of its experiments."""
 
     rule: str
     message: str
@@ -52,8 +72,9 @@ class Cause:
     mechanism: str
     today: str
     maintainers: str
-    proven: bool = True
-
-
-def passed(attempt: Attempt | None) -> bool:
-    return attempt is not None and attempt.status is Status.PASS
+    experiments: Callable[[], Sequence[Experiment]] = tuple  # made on demand, since some rewrite a binary
+    is_certain: bool = False  # a stack or a log admits no other reading
+    is_likely: bool = False  # the failure touches it, so it is tried first
+    hazard: str = ""  # how to name it as a mere suspect
+    repairs: tuple[Callable[[], Rewrite], ...] = ()
+    other_packages: tuple[str, ...] = ()  # besides the culprits', those of which another release may cure it

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from coimport.model.binaries import Inventory
 from coimport.model.findings import Finding
-from coimport.rules.evidence.case import Case, Cause
+from coimport.rules.evidence.case import Case, Cause, Seen
 from coimport.scan.process import Process
 
 
@@ -26,7 +26,8 @@ class Rule:
     in_files: Callable[[Inventory], Iterable[Finding]] = _nothing
     hazards: Callable[[Process], Iterable[Finding]] = _nothing
     links: Callable[[Process], Iterable[tuple[str, str]]] = _nothing  # pairs of distributions worth running alone
-    explain: Callable[[Case], Cause | None] = lambda _: None
+    in_imports: Callable[[Seen], Iterable[Finding]] = _nothing  # in the runs of each package alone
+    explain: Callable[[Case], Iterable[Cause]] = _nothing
 
     @property
     def sections(self) -> dict[str, str]:

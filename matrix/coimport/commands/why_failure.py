@@ -1,0 +1,114 @@
+"""The part of `coimport why` that only a failing command pays for."""
+
+import contextlib
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from coimport.engine.accounts import gap_of, ledger_of, record_of
+from coimport.engine.comparison import Baselines
+from coimport.engine.diagnosis import Diagnosis
+from coimport.engine.programs import diagnose_program, imports_of
+from coimport.engine.remedies import Trial
+from coimport.engine.request import Request
+from coimport.engine.runs import Runs
+from coimport.engine.system import describe_system
+from coimport.errors import CoimportError
+from coimport.model.binaries import Inventory
+from coimport.model.environments import Environment
+from coimport.model.findings import Finding
+from coimport.model.results import Result
+from coimport.model.scenarios import Attempt, Scenario
+from coimport.probe.prober import Prober, Recording
+from coimport.rules import file_collision
+from coimport.scan.inventory import read_environment
+from coimport.support.files import read_text
+from coimport.support.shell import shell_line
+
+_LONGEST_SCRIPT = 60  # lines, to quote in a report
+
+
+@dataclass(frozen=True)
+class WatchedFailure:
+    command: Sequence[str]
+    scenario: Scenario
+    attempt: Attempt
+    prober: Prober
+    inventory: Inventory
+
+    def explained(self, passed: Sequence[Attempt], *, once: bool, fix: Path | None) -> Result:
+        environment = self.prober.environment
+        result = Result("why", depth=environment.interpreter.depth, ran_on=describe_system(environment))
+        if gap := gap_of(self.attempt, "the command"):
+            return replace(result, incomplete=(gap,))
+        runs = Runs(self.prober, Baselines((), self.inventory))
+        for attempt in (*passed, self.attempt):
+            runs.add(self.scenario, attempt)
+        request = Request(self.inventory, reproduce=self.reproduce, diagnose=not (once or self.attempt.is_interrupted))
+        diagnosis = diagnose_program(runs.outcome(self.scenario), runs, request)
+        outcome = runs.outcome(self.scenario)
+        modules = tuple(step.module for step in outcome.attempt.steps if step.module and step.loaded)
+        assert self.prober.terminal
+        result = replace(
+            result,
+            findings=(*self.collisions(diagnosis), diagnosis.finding),
+            modules=tuple(dict.fromkeys(modules)),
+            scenarios=(replace(record_of(outcome, ()), order=imports_of(outcome.attempt)),),
+            ledger=ledger_of(request, (), (), {}, [outcome.attempt]),
+            not_tried=("The command ran only once, so no cause was tested by experiment.",) * once,
+            notes=(f"The command ran {self.prober.terminal.runs} times in all.",) * (self.prober.terminal.runs > 1),
+        )
+        return self.with_fixes(result, diagnosis, runs, fix) if fix and request.diagnose else result
+
+    def collisions(self, diagnosis: Diagnosis) -> list[Finding]:
+        """Two packages that overwrote each other's files explain a failure inside those files."""
+        attempt = diagnosis.failure.case.attempt
+        files = {*attempt.python_files[:1], *(each.file for each in diagnosis.finding.culprits)}
+        owners = {each.name for each in self.inventory.distributions if files & each.files.keys()}
+        found = file_collision.RULE.in_files(self.inventory) if len(owners) > 1 else ()
+        return [each for each in found if len(owners.intersection(c.distribution for c in each.culprits)) > 1]
+
+    def reproduce(self, scenario: Scenario, needed: Collection[str]) -> str:
+        versions = {each.name: each.version for each in self.inventory.distributions}
+        pins = [f"{name}=={versions[name]}" for name in dict.fromkeys(needed) if name in versions]
+        if scenario.command:
+            is_private = Path(self.command[0]).is_absolute()
+            line = shell_line([Path(self.command[0]).name if is_private else self.command[0], *self.command[1:]])
+            return f"{shell_line(['pip', 'install', *pins])} && {line}" if pins else line
+        target = self.prober.environment.interpreter.target
+        imports = (word for module in scenario.order for word in ("--import", module))
+        return shell_line(
+            ["coimport", "check", *pins, "--python", target.python, "--platform", target.platform, *imports]
+        )
+
+    def with_fixes(self, result: Result, diagnosis: Diagnosis, runs: Runs, folder: Path) -> Result:
+        from coimport.commands.fix import Repair, with_fixes
+
+        if not diagnosis.finding.culprits:
+            return with_fixes(result, None, folder)
+        order = diagnosis.finding.order or ()
+        others = [Scenario(each) for each in (order, order[::-1], *zip(order)) if each]
+        trial = Trial(runs, [diagnosis], [self.scenario, *others])
+        return with_fixes(result, Repair(trial, self.prober, self.inventory, script=self.script()), folder)
+
+    def script(self) -> str:
+        if not re.match("python", Path(self.command[0]).name):
+            return ""
+        with contextlib.suppress(CoimportError):
+            match list(self.command[1:]):
+                case ["-c", source]:
+                    return source
+                case [path] if (source := read_text(Path(path))).count("\n") <= _LONGEST_SCRIPT:
+                    return source
+        return ""
+
+
+def watched_failure(
+    command: Sequence[str], scenario: Scenario, recording: Recording, watcher: Prober, environment: Environment
+) -> WatchedFailure:
+    """Reads the recording again, now that the packages' folders are known."""
+    inventory = read_environment(environment.site_dirs, environment.interpreter.target.platform)
+    elsewhere = {Path(each.location): each.path for each in inventory.binaries if each.location}
+    prober = Prober(environment, watcher.timeout, elsewhere=elsewhere, terminal=watcher.terminal)
+    return WatchedFailure(command, scenario, prober.judge(scenario, recording), prober, inventory)

@@ -1,0 +1,82 @@
+"""One process's log. Each event is a Python literal on a line, and the recorder appends to it as well."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+UNWRITABLE = "coimport cannot write its log"
+UNWRITABLE_CODE = 197
+OWN_FOLDER = os.path.dirname(__file__)
+
+
+class EventLog:
+    def __init__(self, folder: str, is_essential: bool) -> None:
+        """Without an essential log, going on would only make a healthy package look broken."""
+        self.folder, self.is_essential = folder, is_essential
+        self.start()
+
+    def start(self) -> None:
+        self.pid, self.is_broken = os.getpid(), False
+        number = 0
+        while os.path.exists(path := os.path.join(self.folder, f"{self.pid}-{number}.log")):
+            number += 1  # after an exec, or where ids are used again
+        self.path = path
+        self.write(b"", os.O_CREAT)
+
+    def __call__(self, kind: str, **fields: object) -> None:
+        if os.getpid() == self.pid:  # a fork made by native code must not finish the scenario in its parent's name
+            self.write(ascii({"kind": kind, **fields}).encode() + b"\n")
+
+    def write(self, line: bytes, flags: int = 0) -> None:
+        try:  # opened for each event, because a package may close every descriptor
+            file = os.open(self.path, os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0) | flags)
+            try:
+                while line:
+                    line = line[os.write(file, line) :]
+            finally:
+                os.close(file)
+        except OSError as error:
+            self.give_up(error)
+
+    def give_up(self, error: OSError) -> None:
+        try:
+            if not self.is_broken:
+                os.write(2, f"\n{UNWRITABLE}: {error.strerror}\n".encode())
+        except OSError:
+            pass
+        self.is_broken = True
+        if self.is_essential:
+            os._exit(UNWRITABLE_CODE)
+
+
+def describe(error: BaseException) -> str:
+    """One line. A long message often keeps the real error for its last."""
+    try:
+        lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    except BaseException:
+        lines = []
+    text = " ".join(lines) if len(lines) <= 3 else f"{lines[0]} ... {lines[-1]}"
+    return f"{type(error).__name__}: {text}"[:1000]
+
+
+def facts_of(error: BaseException) -> dict[str, object]:
+    """The error, its traceback without coimport's frames, and the files on it, innermost first."""
+    import traceback
+
+    told = traceback.TracebackException(type(error), error, error.__traceback__)
+    files: list[str] = []
+    cause: traceback.TracebackException | None = told
+    while cause:
+        cause.stack[:] = [each for each in cause.stack if not each.filename.startswith((OWN_FOLDER, "<frozen "))]
+        files = [each.filename for each in reversed(cause.stack)] + files
+        cause = cause.__cause__ or (None if cause.__suppress_context__ else cause.__context__)
+    return {"error": describe(error), "stack": "".join(told.format())[-20000:], "files": files[:100]}
+
+
+def flush_output() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        try:  # noqa: SIM105 (contextlib would load more into the process)
+            stream.flush()
+        except Exception:
+            pass

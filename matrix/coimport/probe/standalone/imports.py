@@ -1,0 +1,154 @@
+"""Follows every import: which native code is loading, what it defines, and what each module changes."""
+
+from __future__ import annotations
+
+import _imp
+import _thread
+import ctypes
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from coimport.probe.standalone.event_log import EventLog, describe
+    from coimport.probe.standalone.process_state import ProcessState
+    from coimport.probe.standalone.process_view import ProcessView
+    from coimport.probe.standalone.test_runners import WATCHED
+else:
+    from event_log import describe
+    from process_state import ProcessState
+    from test_runners import WATCHED
+
+importlib: Any = sys.modules["_frozen_importlib"]
+
+
+def as_part_of_importlib(wrapper: Any) -> Any:
+    """Tracebacks and warnings then pass over its frames, as they do without coimport."""
+    wrapper.__code__ = wrapper.__code__.replace(co_filename="<frozen importlib._bootstrap>")
+    return wrapper
+
+
+def installed_names() -> set[str]:
+    names: set[str] = set()
+    for folder in filter(os.path.isdir, sys.path):
+        entries = os.listdir(folder) if os.access(folder, os.R_OK) else []
+        if any(entry.endswith((".dist-info", ".egg-info")) for entry in entries):
+            names.update(entry.partition(".")[0] for entry in entries)
+    return names
+
+
+class ImportWatch:
+    def __init__(self, log: EventLog, view: ProcessView) -> None:
+        self.log, self.view = log, view
+        self.state = ProcessState(view)
+        self.installed = installed_names()
+        self.standard = os.path.dirname(os.__file__)
+        self.known = set(view.libraries())
+        self.running: dict[int, list[Any]] = {}  # for each thread, the specs of the modules that it is inside
+        self.loading: dict[int, list[str]] = {}  # and the binaries whose start-up code it is inside
+        self.importing: set[int] = set()  # the threads that are inside an installed package's import
+        log("present", libraries=list(self.known))
+
+    def start(self) -> None:
+        importlib._find_and_load = self.outermost(importlib._find_and_load)
+        importlib._load_unlocked = self.each_module(importlib._load_unlocked)
+        _imp.create_dynamic = self.native(_imp.create_dynamic, lambda spec, *_: spec.origin)
+        _imp.exec_dynamic = self.native(_imp.exec_dynamic, lambda module: getattr(module, "__file__", ""), True)
+        library: Any = ctypes.CDLL
+        library.__init__ = self.native(library.__init__, lambda _, name=None, *__: name)
+
+    def outermost(self, find_and_load: Any) -> Any:
+        """Notes each import of an installed package, as the program wrote it."""
+
+        def watched(name: str, *rest: Any) -> Any:
+            thread = _thread.get_ident()
+            if thread in self.importing or name.partition(".")[0] not in self.installed:
+                return find_and_load(name, *rest)
+            self.log("importing", module=name)
+            self.importing.add(thread)
+            try:
+                return find_and_load(name, *rest)
+            except BaseException as error:
+                self.log("import-failed", error=describe(error))
+                raise
+            finally:
+                self.importing.discard(thread)
+                self.log("imported")
+
+        return as_part_of_importlib(watched)
+
+    def each_module(self, load: Any) -> Any:
+        def watched(spec: Any) -> Any:
+            origin = spec.origin if spec.has_location else ""
+            if not origin or (origin.startswith(self.standard) and "-packages" not in origin):
+                return self.after_loading(spec, load(spec))
+            if "." not in spec.name:
+                self.log("origin", module=spec.name, path=origin)
+            inside = self.running.setdefault(_thread.get_ident(), [])
+            self.notice_changes()
+            inside.append(spec)
+            try:
+                return self.after_loading(spec, load(spec))
+            finally:
+                self.notice_changes(look_closely="." not in spec.name)
+                inside.pop()
+
+        return as_part_of_importlib(watched)
+
+    def after_loading(self, spec: Any, module: Any) -> Any:
+        if spec.name in WATCHED:
+            WATCHED[spec.name](module, self.log)
+        return module
+
+    def native(self, load: Any, path_of: Any, defines_names: bool = False) -> Any:
+        def watched(*arguments: Any, **options: Any) -> Any:
+            path = path_of(*arguments) or options.get("name")
+            if not path:
+                return load(*arguments, **options)
+            path = os.fsdecode(path)
+            self.notice_libraries(look_closely=True)  # what has changed so far is not this binary's doing
+            self.log("loading", path=path)
+            loading = self.loading.setdefault(_thread.get_ident(), [])
+            loading.append(path)
+            try:
+                # Some modules run code in their caller's globals as they load, and delete names there.
+                loaded = importlib._call_with_frames_removed(load, *arguments, **options)
+            except BaseException as error:
+                self.log("load-failed", error=describe(error))
+                raise
+            finally:
+                loading.pop()
+            self.notice_libraries(path)
+            self.log("loaded", names=names_in(arguments[0]) if defines_names else None)
+            return loaded
+
+        return as_part_of_importlib(watched)
+
+    def notice_libraries(self, loading: str = "", look_closely: bool = False) -> None:
+        """`loading` is the binary whose code has just run."""
+        fresh = [library for library in self.view.libraries() if library not in self.known]
+        if fresh:
+            self.known.update(fresh)
+            self.log("libraries", paths=fresh)
+            self.view.watch_new_libraries()
+        self.notice_changes([loading, *fresh] if loading else fresh, look_closely)
+
+    def notice_changes(self, libraries: Any = (), look_closely: bool = False) -> None:
+        for state, before, after in self.state.changes(look_closely or bool(libraries)):
+            inside = self.running.get(_thread.get_ident())
+            if not inside:
+                self.log("changed", state=state, before=before, after=after, files=list(libraries), module="")
+                continue
+            # A package may need its change for the rest of its own import.
+            top = inside[-1].name.partition(".")[0]
+            module = next(spec.name for spec in inside if spec.name.partition(".")[0] == top)
+            files = list(libraries) or self.loading.get(_thread.get_ident(), [])[-1:] or [inside[-1].origin]
+            self.log("changed", state=state, before=before, after=after, files=files, module=module)
+
+
+def names_in(module: Any) -> str:
+    """Its public classes and functions."""
+    members = list(getattr(module, "__dict__", {}).items())
+    return " ".join(name for name, value in members if callable(value) and not str(name).startswith("_"))

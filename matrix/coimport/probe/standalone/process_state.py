@@ -1,0 +1,112 @@
+"""Settings that one package can change for all the others. They are read around every import, so this is quick."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+from ctypes import c_char_p, c_int, c_void_p
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from coimport.probe.standalone.process_view import MACOS, WINDOWS, WORD, ProcessView, function
+else:
+    from process_view import MACOS, WINDOWS, WORD, function
+
+signals: Any = sys.modules["_signal"] if "_signal" in sys.modules else __import__("_signal")
+NAMES = ("INT", "TERM", "HUP", "QUIT", "PIPE", "CHLD", "ALRM", "USR1", "USR2", "SEGV", "BUS", "FPE", "ILL", "ABRT")
+SIGNALS = {f"SIG{name}": getattr(signals, f"SIG{name}") for name in NAMES if hasattr(signals, f"SIG{name}")}
+FLAGS_AT, SA_RESTART, LC_ALL = (12, 0x2, 0) if MACOS else (136, 0x10000000, 0 if WINDOWS else 6)
+UNSET = "unset"
+
+
+class ProcessState:
+    def __init__(self, view: ProcessView) -> None:
+        self.view = view
+        self.setlocale = function(
+            ctypes.CDLL("ucrtbase") if WINDOWS else view.system, "setlocale", c_char_p, c_int, c_char_p
+        )
+        self.action = ctypes.create_string_buffer(256)
+        self.handlers = {0: "the default action", 1: "ignored"}
+        self.variable_count = 0
+        self.table: int | None = None
+        if MACOS:
+            self.environ = c_void_p.from_address(function(view.system, "_NSGetEnviron", c_void_p)())
+        elif not WINDOWS:
+            self.environ = c_void_p.in_dll(view.system, "environ")
+        self.known = self.read()
+        self.sign = self.quick_sign()
+
+    def changes(self, native_code_ran: bool) -> list[tuple[str, str, str]]:
+        """Each state, with its value at the last call and now."""
+        if not native_code_ran and self.quick_sign() == self.sign:
+            return []
+        before, self.known = self.known, self.read()
+        self.sign = self.quick_sign()
+        values = ((state, before.get(state, UNSET), self.known.get(state, UNSET)) for state in {**before, **self.known})
+        return [each for each in values if each[1] != each[2]]
+
+    def quick_sign(self) -> object:
+        """Changes with all that Python code can change."""
+        variables = dict(vars(os.environ)["_data"]) if WINDOWS else self.variable_addresses()
+        return variables, self.settings(), [*map(signals.getsignal, SIGNALS.values())]
+
+    def variable_addresses(self) -> bytes:
+        """The table never shrinks in place, so reading its old length is safe for as long as it has not moved."""
+        table = self.environ.value
+        return ctypes.string_at(table, WORD * (self.variable_count + 1)) if table and table == self.table else b""
+
+    def read(self) -> dict[str, str]:
+        state = self.settings()
+        state.update((f"signal {name}", self.disposition(number)) for name, number in SIGNALS.items())
+        state.update((f"variable {name}", repr(value)) for name, _, value in self.variables() if name)
+        return state
+
+    def settings(self) -> dict[str, str]:
+        smallest, nudge = sys.float_info.min, sys.float_info.epsilon * 0.75
+        try:
+            folder = os.getcwd()
+        except OSError:
+            folder = "a deleted folder"
+        return {
+            "flush-to-zero": "on" if smallest / 2 == 0 else "off",
+            "rounding-mode": "nearest" if 1.0 + nudge > 1.0 and -1.0 - nudge < -1.0 else "directed",
+            "dlopen-flags": hex(getattr(sys, "getdlopenflags", int)()),
+            "locale": (self.setlocale(LC_ALL, None) or b"").decode("latin-1"),
+            "working-folder": folder,
+            "gil": "on" if getattr(sys, "_is_gil_enabled", lambda: True)() else "off",
+        }
+
+    def variables(self) -> list[tuple[str, str, str]]:
+        """As C sees them. `os.environ` misses what native code sets."""
+        if WINDOWS:
+            block = address = function(self.view.system, "GetEnvironmentStringsW", c_void_p)()
+            lines = []
+            while line := ctypes.wstring_at(address):
+                lines.append(line)
+                address += len(line.encode("utf-16-le", "surrogatepass")) + 2
+            function(self.view.system, "FreeEnvironmentStringsW", c_int, c_void_p)(block)
+        else:
+            table, lines = ctypes.cast(self.environ, ctypes.POINTER(c_char_p)), []
+            while table and (entry := table[len(lines)]) is not None:
+                lines.append(os.fsdecode(entry))
+            self.table, self.variable_count = self.environ.value, len(lines)
+        return [line.partition("=") for line in lines]
+
+    def disposition(self, number: int) -> str:
+        in_python = signals.getsignal(number)
+        name = f"the Python function {getattr(in_python, '__name__', '?')}" if callable(in_python) else ""
+        if WINDOWS:
+            return name or self.handlers.get(in_python, "unknown")
+        function(self.view.system, "sigaction", c_int, c_int, c_void_p, c_void_p)(number, None, self.action)
+        handler = c_void_p.from_buffer(self.action).value or 0
+        if handler not in self.handlers:
+            library = self.view.library_at(handler)
+            is_pythons = library == self.view.library_at(ctypes.cast(ctypes.pythonapi.Py_IncRef, c_void_p).value or 0)
+            is_recorders = "coimport-recorder" in library or library == self.view.request["recorder"]
+            text = "the default action" if is_recorders else f"a handler in {os.path.basename(library)}"
+            self.handlers[handler] = "" if is_pythons else text
+        restarts = handler > 1 and c_int.from_buffer(self.action, FLAGS_AT).value & SA_RESTART
+        return (self.handlers[handler] or name or "a handler in Python") + (" with SA_RESTART" if restarts else "")
