@@ -13,6 +13,7 @@ from typing import NoReturn
 from coimport import __version__
 
 COMMANDS = {
+    "why": "run a command that dies, and find the package at fault",
     "check": "install packages, import them together, and name the file at fault",
     "scan": "look for clashes in wheels or an environment without running them",
     "run": "test this project's wheels, or a folder of wheels, beside other packages",

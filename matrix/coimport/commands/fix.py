@@ -91,7 +91,7 @@ def _module(repair: Repair, folder: Path) -> Iterator[Remedy]:
         yield _left_out(_MODULE, chosen, "no import hook is known to cure this")
         return
     about = [f"{_MARK}. Put `import coimport_fix` first in your program.", "", "It works around:"]
-    about += dict.fromkeys(f"- {' '.join(each.finding.message.split())}" for each in chosen.cured)
+    about += dict.fromkeys(f"- {each.finding.rule}: {' and '.join(repair.parties(each))}" for each in chosen.cured)
     about += ["", f"The program then runs {chosen.experiment.title}."]
     lines = (line for text in about for line in textwrap.wrap(text, 110, subsequent_indent="  ") or [""])
     write_text(
