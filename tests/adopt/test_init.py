@@ -149,6 +149,12 @@ def test_cibuildwheels_settings_choose_the_builds_and_the_tests(tmp_path, settin
             (["wheels", "make-sdist"], "{a,b}"),
         ),
         ("needs: wheels # all", "{download}path: dist\n      - run: twine upload dist/*", (["wheels"], "*")),
+        ("needs: wheels", "{download}name: a\n      - run: gh release upload v1 dist/*", (["wheels"], "a")),
+        (
+            "needs: wheels",
+            "- run: make ship\n        env:\n          KEY: ${{{{ secrets.PYPI_TOKEN }}}}",
+            (["wheels"], "*"),
+        ),
         ("if: true", "- run: python -m build && twine upload dist/*", (["build"], "*")),
     ],
 )

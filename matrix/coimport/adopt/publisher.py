@@ -10,7 +10,9 @@ from coimport.support.files import read_text
 
 _PUBLISHES = re.compile(
     r"gh-action-pypi-publish|\b(twine\s+upload|(uv|hatch|poetry|pdm|flit)\s+publish|(maturin\s|command:)\s*(upload|publish))\b"
+    r"|TWINE_PASSWORD|secrets\.\w*PYPI"  # a script does the upload
 )
+_ATTACHES_FILES = re.compile(r"(?s)download-artifact.*(action-gh-release|\bgh\s+release\s+(upload|create))")
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,10 @@ def find_publishers(own: Path) -> list[Publisher]:
     """Among the workflows beside `own`. Read as text, since only a few keys matter."""
     found = []
     for workflow in sorted(path for path in own.parent.glob("*.y*ml") if path != own and path.is_file()):
-        jobs = _jobs(re.sub(r"(?m)(^|\s)#.*", "", read_text(workflow)))
-        if bodies := {job: body for job, body in jobs if _PUBLISHES.search(body)}:
+        text = re.sub(r"(?m)(^|\s)#.*", "", read_text(workflow))
+        signs = [_PUBLISHES, *([_ATTACHES_FILES] if re.search(r"wheel|\.whl", text) else [])]
+        jobs = dict(_jobs(text)) or {"publish": text}  # a layout that is not understood must still get no rival
+        if bodies := {job: body for job, body in jobs.items() if any(sign.search(body) for sign in signs)}:
             needs = dict.fromkeys(name for body in bodies.values() for name in _needs(body) if name not in bodies)
             found.append(Publisher(workflow, tuple(bodies), tuple(needs), _downloads("\n".join(bodies.values()))))
     return found

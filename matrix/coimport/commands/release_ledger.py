@@ -12,7 +12,7 @@ from coimport.model.targets import Depth
 from coimport.plan.runners import has_runner
 from coimport.support.words import some
 
-_BOUND = "bound to the results by its SHA-256; it is not built or run"
+_BOUND = "released as it is, checked by its SHA-256; not built or run"
 
 
 def why_scanned(cell: Cell) -> str:

@@ -27,7 +27,7 @@ def ledger_objections(evidence: Evidence, config: Config) -> Iterator[Gap]:
         return
     modules = {(each.distribution, each.file): each.module for each in evidence.binaries}
     for entry in own:
-        module = modules.get((entry.distribution, entry.file))
+        module = modules.get((entry.distribution, entry.file)) or entry.module
         if module and not entry.was_loaded and not _is_excused(entry, module, config):
             reason = f": {entry.reason}" if entry.reason else ""
             hint = f'Make it importable, or add "{module}" = "the reason" to [tool.coimport.excused].'
