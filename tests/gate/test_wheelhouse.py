@@ -158,6 +158,8 @@ def test_a_scan_is_enough_only_where_no_runner_could_do_more_and_no_policy_sets_
     (saved,) = release.out.glob(f"evidence/cp3??-manylinux_{host_target().arch}*")
     saved.write_text(json.dumps(json.loads(saved.read_text()) | {"depth": "scanned"}))
     assert "the policy needs depth native" in release.gate().result["incomplete"][0]["message"]
+    release.configure(CONFIG + 'policy = { depth = "scanned", require-exercises = true }')
+    assert "the policy requires exercises" in release.gate().result["incomplete"][0]["message"]
 
 
 def test_a_wheel_with_no_peer_runs_alone_but_a_misspelt_peer_is_an_error(release):
@@ -242,3 +244,44 @@ def test_a_wheel_in_a_subfolder_is_not_silently_left_out(release):
     nested = make_release_wheel(release.dist / "cibw-windows", platform="win_amd64")
     ran = release.run()
     assert (ran.code, nested.name in ran.text) == (2, True)
+
+
+def test_an_exercise_may_be_for_a_module_that_only_other_wheels_have(release):
+    make_release_wheel(release.dist)
+    make_wheel(release.dist, "demo", {"demo/gpu.py": ""}, tag="cp311-cp311-manylinux2014_s390x")
+    write_files(release.root, {"smoke.py": "1 / 0"})
+    release.configure(CONFIG + 'exercises."demo.gpu" = "smoke.py"')
+    ran = release.run()
+    assert (ran.code, "only other wheels have it" in ran.text) == (0, True), ran.text
+    release.configure(CONFIG + 'exercises."demo.gup" = "smoke.py"')
+    assert release.run().code == 2
+
+
+def test_a_wheel_with_nothing_to_import_needs_an_excuse_and_a_wheel_that_uses_it(release):
+    platform = f"manylinux_2_17_{host_target().arch}"
+    libraries = make_wheel(release.dist, "libs", {"libs/libx.so": stable_module("other")}, tag=f"py3-none-{platform}")
+    loading = "import ctypes\nctypes.CDLL(__path__[0] + '/../libs/libx.so')"
+    user = make_release_wheel(release.dist, code=loading, requires=["libs"])
+    assert (release.run().code, release.gate().code) == (3, 3)
+    release.configure(CONFIG + 'excused.libs = "only libraries"')
+    ran, gate = release.run(), release.gate()
+    assert (ran.code, gate.code, files_in(gate)[libraries.name][0]) == (0, 0, "loaded"), ran.text + gate.text
+    user.unlink()
+    assert release.run("--cell", f"*-py{host_target().python}").code == 3
+
+
+def test_alternatives_are_tried_apart_and_an_excuse_counts_only_while_the_config_has_it(release):
+    once = '__attribute__((constructor)) static void once(void) { if (getenv("ONCE")) abort(); putenv("ONCE=1"); }'
+    files = {f"demo/{name}.abi3.so": stable_module(name, once) for name in ("_fast", "_plain", "_gpu")}
+    tag = "cp{0}-cp{0}-manylinux1_{1}".format(host_target().python.replace(".", ""), host_target().arch)
+    make_wheel(release.dist, "demo", {"demo/__init__.py": "", **files}, tag=tag)
+    excuse, apart = 'excused."demo._g*" = "needs a GPU"\n', 'alternatives = [["demo._fast", "demo._plain"]]\n'
+    release.configure(CONFIG + excuse)
+    assert release.run().code == 1
+    release.configure(CONFIG + excuse + apart)
+    ran, gate = release.run(), release.gate()
+    states = {entry["module"]: entry["state"] for entry in gate.result["cells"][0]["ledger"] if entry["module"]}
+    assert (ran.code, gate.code) == (0, 0), ran.text + gate.text
+    assert states == {"demo._fast": "imported", "demo._plain": "imported", "demo._gpu": "left-out"}
+    release.configure(CONFIG + apart)
+    assert "no test loaded demo._gpu" in release.gate().text

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from coimport.gate.contents import wheel_folder
+from coimport.gate.ledger import was_imported
 from coimport.model.findings import Verdict
 from coimport.model.ledger import LedgerEntry, State
 from coimport.model.plans import Cell, Plan, ReleaseFile
@@ -79,6 +80,9 @@ def _state_of(wheel: WheelRecord, evidence: Evidence, cell: Cell) -> tuple[State
         return State.LEFT_OUT, stopped
     if evidence.depth is Depth.SCANNED:
         return State.SCANNED, stopped or why_scanned(cell)
+    if not was_imported(wheel, evidence):
+        is_loaded = any(each.was_loaded and each.distribution == wheel.distribution for each in evidence.ledger or ())
+        return State.LOADED if is_loaded else State.SCANNED, "no test imported it"
     remarks = [
         (evidence.verdict is not Verdict.PASS, "it failed" if evidence.verdict is Verdict.FAIL else stopped),
         (all(peer.absent for peer in cell.peers), "run alone, since no peer has a wheel for it"),

@@ -99,7 +99,7 @@ class _Examination:
                 usable.append(unit)
                 alone.append(outcome)
             elif outcome.failed and unit.is_peer:
-                hint = "Pin a version of it that works here, or declare it absent from this cell."
+                hint = "In `peers`, pin a version of it that works here, or add a marker that leaves this cell out."
                 self.gaps.append(Gap(f"the peer {unit.modules[0]} cannot be imported: {outcome.attempt.detail}", hint))
             elif len(self.units) > 1:
                 self.not_tried.append(f"No order with {unit.modules[0]} was tried, since it does not import alone.")

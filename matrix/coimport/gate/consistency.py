@@ -1,8 +1,9 @@
 """Whether a cell's stored verdict follows from the rest of its evidence."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
+from coimport.gate.ledger import was_imported
 from coimport.gate.objections import Objection, inconsistent
 from coimport.model.findings import Finding, Gap, Verdict, verdict_of
 from coimport.model.plans import Cell
@@ -13,7 +14,7 @@ from coimport.model.targets import Depth
 _RUN_AGAIN = "Run the cell again."
 
 
-def consistency_objections(evidence: Evidence, cell: Cell) -> Iterator[Objection]:
+def consistency_objections(evidence: Evidence, cell: Cell, excused: Collection[str] = ()) -> Iterator[Objection]:
     derived = verdict_of(evidence.findings, evidence.incomplete)
     if derived is not evidence.verdict:
         yield inconsistent(f"The evidence says {evidence.verdict}, but its own findings make it {derived}.")
@@ -26,10 +27,10 @@ def consistency_objections(evidence: Evidence, cell: Cell) -> Iterator[Objection
     if evidence.depth is Depth.NONE:
         yield Gap("the evidence is empty: nothing was built or run", _RUN_AGAIN)
     elif evidence.depth is not Depth.SCANNED:
-        yield from _scenario_objections(evidence, cell)
+        yield from _scenario_objections(evidence, cell, excused)
 
 
-def _scenario_objections(evidence: Evidence, cell: Cell) -> Iterator[Objection]:
+def _scenario_objections(evidence: Evidence, cell: Cell, excused: Collection[str]) -> Iterator[Objection]:
     if not any(record.runs > 0 and record.status is Status.PASS for record in evidence.scenarios):
         yield Gap("the evidence is empty: it holds no scenario that passed", _RUN_AGAIN)
         return
@@ -39,9 +40,10 @@ def _scenario_objections(evidence: Evidence, cell: Cell) -> Iterator[Objection]:
             order = ", ".join(record.order)
             yield inconsistent(f"The evidence says pass, but `import {order}` failed and no finding accounts for it.")
             break
-    for wheel in evidence.wheels:
-        if all(record.subject != wheel.distribution for record in evidence.scenarios):
-            yield Gap(f"no scenario imported {wheel.distribution}", _RUN_AGAIN)
+    unimported = [wheel.distribution for wheel in evidence.wheels if not was_imported(wheel, evidence)]
+    for name in unimported:
+        if name not in excused or len(unimported) == len(evidence.wheels):
+            yield Gap(f"no scenario imported {name}", _RUN_AGAIN)
     together = {module for record in evidence.scenarios if len(record.order) > 1 for module in record.order}
     for peer in cell.peers:
         if not peer.absent and peer.modules and not together.intersection(peer.modules):

@@ -100,7 +100,7 @@ def _judge_cell(cell: Cell, folder: Folder, release: Release) -> Evidence:
 def _objections(evidence: Evidence, cell: Cell, folder: Folder, release: Release) -> Iterator[Objection]:
     config = release.config
     yield from origin_objections(evidence, plan_digest(release.plan), release.source, release.edited)
-    yield from consistency_objections(evidence, cell)
+    yield from consistency_objections(evidence, cell, config.excused)
     # The gate reads the wheels itself, and only the config's waivers count, whatever the evidence says.
     own = (without_waiver(finding) for finding in evidence.findings if finding.rule != "unpublishable-wheel")
     strict = {"default-id"} if config.policy.require_isolation else set()

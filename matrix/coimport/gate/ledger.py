@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from coimport.model.config import Config
 from coimport.model.findings import Gap
 from coimport.model.ledger import LedgerEntry
-from coimport.model.results import Evidence
+from coimport.model.results import Evidence, WheelRecord
 from coimport.model.targets import Depth
 from coimport.support.words import some
 
@@ -32,6 +32,10 @@ def ledger_objections(evidence: Evidence, config: Config) -> Iterator[Gap]:
             reason = f": {entry.reason}" if entry.reason else ""
             hint = f'Make it importable, or add "{module}" = "the reason" to [tool.coimport.excused].'
             yield Gap(f"no test loaded {module}{reason}", hint)
+
+
+def was_imported(wheel: WheelRecord, evidence: Evidence) -> bool:
+    return any(record.subject == wheel.distribution for record in evidence.scenarios)
 
 
 def _is_excused(entry: LedgerEntry, module: str, config: Config) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from coimport.gate.folder import ARTIFACTS, WHEELS, Folder
+from coimport.gate.ledger import was_imported
 from coimport.gate.objections import Objection, wrong
 from coimport.gate.waivers import apply_waivers
 from coimport.model.config import Isolation, Policy, Scope, Waiver
@@ -37,7 +38,8 @@ def policy_objections(evidence: Evidence, cell: Cell, policy: Policy, *, sets_de
     if cannot_run and evidence.depth is Depth.SCANNED:
         return
     for wheel in evidence.wheels:
-        if policy.require_exercises and not wheel.exercised:
+        has_no_module = evidence.depth is not Depth.SCANNED and not was_imported(wheel, evidence)
+        if policy.require_exercises and not wheel.exercised and not has_no_module:
             message = f"{wheel.distribution} was tested by imports only, and the policy requires exercises"
             yield Gap(message, "Add an exercise to [tool.coimport.exercises].")
 

@@ -152,7 +152,8 @@ class Config:
         About("Lists of modules that are builds of one module, such as one for each CPU. They are tried apart."),
     ] = field(default=(), metadata=ADDED)
     excused: Annotated[
-        Mapping[str, str], About("For a native module that cannot be tested, the reason. A glob is allowed.")
+        Mapping[str, str],
+        About("Why a native module (or a glob of them) cannot be tested, or why a wheel has nothing to import."),
     ] = field(default_factory=dict, metadata=ADDED)
     test_command: Annotated[
         str | None, About("The project's own tests, run with the peers imported first. `{project}` is its folder.")

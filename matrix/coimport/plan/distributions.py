@@ -67,6 +67,15 @@ def require_intact(wheel: Path) -> None:
                 raise UnreadableError(f"{wheel.name} is damaged: {name} does not match its hash in RECORD", _HINT)
 
 
+def holds_module(wheel: Path, module: str) -> bool:
+    """False for a wheel that cannot be read."""
+    path = re.escape(module.replace(".", "/"))
+    member = re.compile(rf"([^/]+\.data/(plat|pure)lib/)?{path}(/.+|\.py|(\.[^./]+)?\.(so|pyd))")
+    with contextlib.suppress(*_DAMAGE), zipfile.ZipFile(wheel) as zipped:
+        return any(map(member.fullmatch, zipped.namelist()))
+    return False
+
+
 @contextlib.contextmanager
 def _unless_damaged(message: str) -> Iterator[None]:
     try:

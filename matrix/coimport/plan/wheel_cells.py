@@ -29,7 +29,7 @@ def wheel_cells(files: Sequence[ReleaseFile]) -> tuple[Cell, ...]:
     for wheel in wheels:
         build, tag = tagged[wheel]
         placed = {cell.target for cell in cells if wheel.name in cell.wheels}
-        if placed and tag.platform == "any":
+        if placed and (tag.platform == "any" or tag.interpreter == "py3"):  # it is tested with the wheels that use it
             continue
         pythons = _pythons(wheel, build.target, tag)
         if tag.interpreter == "py3":

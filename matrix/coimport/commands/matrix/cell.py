@@ -48,7 +48,7 @@ def run_cell(cell: Cell, wheels: Wheels, setting: Setting, blank: Evidence) -> E
         if is_scanned_only(cell):
             _scan(subjects, cell, setting, gathered)
         else:
-            probe_cell(subjects, cell, _after_test_skip(cell, setting, gathered), gathered)
+            probe_cell(subjects, cell, _setting_for(cell, wheels, setting, gathered), gathered)
             controls, gaps = run_controls(cell, wheels, setting) if controls_of(cell, setting.project) else ([], [])
             gathered.gaps += gaps
     except IncompleteError as error:
@@ -78,6 +78,7 @@ def run_cell(cell: Cell, wheels: Wheels, setting: Setting, blank: Evidence) -> E
         test_command=gathered.test_command,
         not_tried=tuple(dict.fromkeys(gathered.not_tried)),
         seconds=round(time.monotonic() - started, 1),
+        ledger=tuple(gathered.ledger),
     )
     ledger = [*wheel_entries(evidence, cell), *gathered.ledger]
     if gathered.depth is Depth.SCANNED and not gathered.ledger:
@@ -88,12 +89,15 @@ def run_cell(cell: Cell, wheels: Wheels, setting: Setting, blank: Evidence) -> E
     return replace(evidence, verdict=Verdict.INCOMPLETE, incomplete=unaccounted) if unaccounted else evidence
 
 
-def _after_test_skip(cell: Cell, setting: Setting, gathered: Gathered) -> Setting:
-    project = setting.project
-    if not skips_tests(cell, project.config):
-        return setting
-    gathered.not_tried.append("`test-command` was not run, because `test-skip` matches this cell.")
-    return replace(setting, project=replace(project, config=replace(project.config, test_command=None)))
+def _setting_for(cell: Cell, wheels: Wheels, setting: Setting, gathered: Gathered) -> Setting:
+    """Without the tests and exercises that are meant for other cells."""
+    project, elsewhere = setting.project, wheels.only_in_other_cells(cell, setting.exercises)
+    gathered.not_tried += (f"The exercise for {name} was not run: only other wheels have it." for name in elsewhere)
+    if skips_tests(cell, project.config):
+        gathered.not_tried.append("`test-command` was not run, because `test-skip` matches this cell.")
+        project = replace(project, config=replace(project.config, test_command=None))
+    exercises = {name: each for name, each in setting.exercises.items() if name not in elsewhere}
+    return replace(setting, project=project, exercises=exercises)
 
 
 def _system(cell: Cell, depth: Depth) -> System:
@@ -123,7 +127,8 @@ def _require_isolated_modules(subjects: Sequence[SubjectWheel], cell: Cell, sett
 
 def _advice(built: SubjectWheel, cell: Cell, setting: Setting, gathered: Gathered) -> list[Finding]:
     found = []
-    if gathered.depth in (Depth.NATIVE, Depth.WINE) and built.distribution not in gathered.exercised:
+    is_imported = any(record.subject == built.distribution for record in gathered.scenarios)
+    if is_imported and built.distribution not in gathered.exercised:
         module = next(iter(built.modules), built.distribution)
         found.append(
             Finding(

@@ -92,10 +92,15 @@ def subject_hazards(inventory: Inventory, subjects: Sequence[SubjectWheel], repr
 
 def _nothing_to_import(units: Sequence[Unit], installed: InstalledCell) -> list[Gap]:
     found = {unit.distribution for unit in units}
-    empty = [each.distribution for each in installed.subjects if each.distribution not in found]
+    hints = {
+        name: f'If it holds only libraries or data, add "{name}" = "the reason" to [tool.coimport.excused].'
+        for name in (each.distribution for each in installed.subjects)
+        if name not in found and not (name in installed.setting.project.config.excused and len(installed.subjects) > 1)
+    }
     for peer in (peer for peer in installed.cell.peers if not peer.absent):
-        empty += [peer.name] * found.isdisjoint(each.distribution.name for each in installed.packages_of(peer))
-    return [Gap(f"{name} has no module to import", "Check the wheel, or name one in a profile.") for name in empty]
+        if found.isdisjoint(each.distribution.name for each in installed.packages_of(peer)):
+            hints[peer.name] = "Check the wheel, or name one in a profile."
+    return [Gap(f"{name} has no module to import", hint) for name, hint in hints.items()]
 
 
 def _require_exercised_modules(units: Sequence[Unit], cell: Cell, setting: Setting) -> None:

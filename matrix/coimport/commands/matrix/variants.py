@@ -1,6 +1,6 @@
 """Every wheel that a run needs: read from a folder, or built side by side and once each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from coimport.model.config import Control, Isolation, Project, Scope
 from coimport.model.plans import Cell, Plan
 from coimport.model.subjects import SubjectWheel
 from coimport.model.targets import Build
+from coimport.plan.distributions import holds_module
 from coimport.plan.pins import installable
 from coimport.support.parallel import parallel_map
 
@@ -80,6 +81,15 @@ class Wheels:
         for name in (name for name in cell.wheels if name not in self._read):
             self._read[name] = read_given_wheel(self._folder / name, self._files[name], self._project.config.isolation)
         return [*(self._read[name] for name in cell.wheels), *(self[each] for each in subjects_of(cell, self._project))]
+
+    def only_in_other_cells(self, cell: Cell, modules: Iterable[str]) -> list[str]:
+        """A release can have a module on only some platforms."""
+        wheels = [name for name, file in self._files.items() if file.is_wheel]
+
+        def is_in(module: str, names: Iterable[str]) -> bool:
+            return any(holds_module(self._folder / name, module) for name in names)
+
+        return [module for module in modules if not is_in(module, cell.wheels) and is_in(module, wheels)]
 
     def logs(self) -> Iterator[tuple[Build, str, str]]:
         """Each build's output, with the name of the project's folder."""
