@@ -14,7 +14,7 @@ from coimport.isolation.subjects import build_subject
 from coimport.model.config import Isolation
 from coimport.model.targets import RELEASE_TOOLCHAIN, Build, host_target
 from helpers.projects import builds_in, make_project, write_files
-from helpers.tools import require
+from helpers.tools import require, require_linux
 
 SETUP = """
 from setuptools import Extension, setup
@@ -76,6 +76,7 @@ def test_no_change_is_missed_and_what_did_not_change_is_not_compiled_again(tmp_p
 
 
 def test_a_wheel_is_built_once_in_a_run_and_every_log_is_whole(tmp_path):
+    require_linux("g++")
     setup = f"""
         import os, setuptools, sys
         if "bdist_wheel" in sys.argv:

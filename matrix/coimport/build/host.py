@@ -1,22 +1,18 @@
 """The `host` builder: the project's back end, in a cached environment, with a compiler from this machine."""
 
 import functools
-import os
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from coimport.build import msvc
 from coimport.build.builder import Job, Output, build_failure, only_wheel, run_logged
-from coimport.build.ccache import with_ccache
-from coimport.build.toolchains import is_cross, require_toolchain, toolchain_variables
+from coimport.build.toolchains import is_cross, launcher_for, require_toolchain, toolchain_variables
 from coimport.errors import MissingToolError
-from coimport.hosts.wine import windows_path, wine_command, wine_environment
 from coimport.install.environments import provide_environment
 from coimport.install.interpreters import find_interpreter
 from coimport.model.environments import Environment, Interpreter
-from coimport.model.targets import Build, Depth, host_target
+from coimport.model.targets import Build, host_target
 from coimport_buildcfg.backend import BUILD_FOLDER_VARIABLE
 from coimport_buildcfg.for_cmake import assigned_tags
 from coimport_buildcfg.request import WRAPPER, Request
@@ -63,39 +59,23 @@ class _Runner:
     work: Path
     log: str = ""
 
-    @property
-    def under_wine(self) -> bool:
-        return self.environment.interpreter.depth is Depth.WINE
-
-    def path(self, path: Path) -> str:
-        return windows_path(path) if self.under_wine else str(path)
-
     def __call__(
         self, cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
     ) -> None:
-        python, words = self.environment.python, [self.path(Path(each)) if "/" in each else each for each in cmd[1:]]
-        command = wine_command(python, *words) if self.under_wine else [str(python), *words]
-        code, output = run_logged(command, {**self._variables(), **(extra_environ or {})}, self.project)
-        self.log += output
-        if code:
-            raise build_failure(self.job, self.log, "Fix the error above.")
-
-    def _variables(self) -> dict[str, str]:
-        variables = {**(wine_environment() if self.under_wine else os.environ), **self.toolchain}
-        variables = {name: value for name, value in variables.items() if name not in _DROPPED}
-        if self.under_wine:
-            variables |= msvc.wine_tool_variables(self.environment, self.work)
-        else:
-            variables["PATH"] = os.pathsep.join([str(self.environment.scripts), variables.get("PATH", os.defpath)])
-            variables = with_ccache(variables, self.work)
-        return variables | {
-            "VIRTUAL_ENV": self.path(self.environment.root),
+        launcher = launcher_for(self.environment, self.work)
+        variables = {name: value for name, value in launcher.variables(self.toolchain).items() if name not in _DROPPED}
+        variables |= {
+            "VIRTUAL_ENV": launcher.path(self.environment.root),
             "PYTHONNOUSERSITE": "1",
             "PYTHONUTF8": "1",
             "PYTHONUNBUFFERED": "1",
             "NO_COLOR": "1",
-            BUILD_FOLDER_VARIABLE: self.path(self.work / "b"),
+            BUILD_FOLDER_VARIABLE: launcher.path(self.work / "b"),
         }
+        code, output = run_logged(launcher.command(cmd[1:]), {**variables, **(extra_environ or {})}, self.project)
+        self.log += output
+        if code:
+            raise build_failure(self.job, self.log, "Fix the error above.")
 
 
 def _environment(job: Job, more: Sequence[str] = ()) -> Environment:

@@ -5,11 +5,12 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from coimport.errors import MissingToolError
-from coimport.hosts.wine import windows_path
+from coimport.hosts.wine import windows_path, wine_command, wine_environment
 from coimport.model.environments import Environment
 from coimport.support.processes import run_process
 
@@ -64,14 +65,28 @@ def find_copy() -> MsvcCopy:
     return MsvcCopy(tools, headers.parents[1], headers.name)
 
 
-def wine_tool_variables(environment: Environment, folder: Path) -> dict[str, str]:
-    """Leads to the compiler and to the environment's tools, which have no .exe launchers under Wine."""
-    home, programs = environment.interpreter.executable.parent, environment.site_dirs[0] / "bin"
-    folders = [*find_copy().programs, environment.scripts, programs, home, home / "Library" / "bin"]
-    variables = {"WINEPATH": ";".join(map(windows_path, folders))}
-    if (programs / "meson").is_file():
-        variables["MESON"] = windows_path(Path(shutil.copyfile(programs / "meson", folder / "run_meson.py")))
-    return variables
+@dataclass(frozen=True)
+class WineLauncher:
+    """Starts a Windows build environment's Python, with the copy of MSVC in reach."""
+
+    environment: Environment
+    work: Path
+
+    def path(self, path: Path) -> str:
+        return windows_path(path)
+
+    def command(self, arguments: Sequence[str]) -> list[str]:
+        words = (windows_path(Path(each)) if "/" in each else each for each in arguments)
+        return wine_command(self.environment.python, *words)
+
+    def variables(self, toolchain: Mapping[str, str]) -> dict[str, str]:
+        """The environment's tools have no .exe launchers here."""
+        home, programs = self.environment.interpreter.executable.parent, self.environment.site_dirs[0] / "bin"
+        folders = [*find_copy().programs, self.environment.scripts, programs, home, home / "Library" / "bin"]
+        variables = {**wine_environment(), **toolchain, "WINEPATH": ";".join(map(windows_path, folders))}
+        if (programs / "meson").is_file():
+            variables["MESON"] = windows_path(Path(shutil.copyfile(programs / "meson", self.work / "run_meson.py")))
+        return variables
 
 
 @functools.cache

@@ -2,18 +2,46 @@
 
 import importlib.util
 import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from coimport.build import msvc
+from coimport.build.ccache import with_ccache
 from coimport.build.compilers import Compilers, find_compilers
 from coimport.build.cross import cross_variables, find_zig, zig_compilers
 from coimport.errors import MissingToolError
 from coimport.install.interpreters import cannot_run
+from coimport.model.environments import Environment
 from coimport.model.targets import TOOLCHAINS_FOR, Build, Platform, Toolchain, host_target
 from coimport.support.conda import EXTRA_HINT
 
 # CPython's pyconfig.h defines MS_WIN64 only for MSVC before 3.12. No Windows has MinGW's runtime, so it is linked in.
 _MINGW_FLAGS = "-DMS_WIN64= -static -Wl,--exclude-libs,libgcc_eh.a"
+
+
+@dataclass(frozen=True)
+class NativeLauncher:
+    """Starts a build environment's Python, with the toolchain in reach."""
+
+    environment: Environment
+    work: Path
+
+    def path(self, path: Path) -> str:
+        return str(path)
+
+    def command(self, arguments: Sequence[str]) -> list[str]:
+        return [str(self.environment.python), *arguments]
+
+    def variables(self, toolchain: Mapping[str, str]) -> dict[str, str]:
+        variables = {**os.environ, **toolchain}
+        variables["PATH"] = os.pathsep.join([str(self.environment.scripts), variables.get("PATH", os.defpath)])
+        return with_ccache(variables, self.work)
+
+
+def launcher_for(environment: Environment, work: Path) -> NativeLauncher | msvc.WineLauncher:
+    is_native = environment.interpreter.target.platform is host_target().platform
+    return NativeLauncher(environment, work) if is_native else msvc.WineLauncher(environment, work)
 
 
 def is_cross(build: Build) -> bool:

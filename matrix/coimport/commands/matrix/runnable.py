@@ -3,7 +3,7 @@
 import importlib.util
 from collections.abc import Mapping, Sequence
 
-from coimport.build.needs import missing_for
+from coimport.build.building import missing_for
 from coimport.errors import MissingToolError
 from coimport.install.interpreters import cannot_run, find_interpreter, local_interpreter
 from coimport.model.plans import Cell

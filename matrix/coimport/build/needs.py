@@ -1,3 +1,0 @@
-from coimport.build.building import missing_for
-
-__all__ = ["missing_for"]
