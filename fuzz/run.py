@@ -4,7 +4,7 @@ import sys
 
 import atheris
 
-with atheris.instrument_imports(include=["coimport", "targets"]):
+with atheris.instrument_imports(include=["coimport", "coimport_buildcfg", "targets"]):
     from targets import TARGETS
 
 if len(sys.argv) < 3 or sys.argv[1] not in TARGETS:

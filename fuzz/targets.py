@@ -3,18 +3,24 @@
 import contextlib
 import io
 import json
+import re
 import tempfile
 import tomllib
+import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 from coimport.config.checks import KnownNames, check_config
-from coimport.config.parse import parse_config
-from coimport.errors import UsageError
+from coimport.config.parse import parse_table
+from coimport.errors import IncompleteError, UsageError
 from coimport.gate.folder import Folder
 from coimport.gate.judgement import Release
 from coimport.gate.judgement import judge as judge_release
 from coimport.hosts.base import Exit
 from coimport.install.items import parse_lines, read_items
+from coimport.isolation.id_bytes import IdError, with_new_ids
+from coimport.isolation.modules import binding_modules, readable_type
+from coimport.isolation.rewriting import with_library_renamed, with_own_ids
 from coimport.model.binaries import Inventory
 from coimport.model.codec import DecodeError, decode
 from coimport.model.config import Config
@@ -41,6 +47,8 @@ from coimport.scan.symbols import is_cxx_runtime_symbol
 from coimport.scan.type_names import type_names
 from coimport.scan.wheel_contents import read_wheel_member
 from coimport.scan.wheels import parse_directory
+from coimport.support.symbols import demangle
+from coimport_buildcfg.survey import read_facts
 
 
 def binary(data: bytes) -> None:
@@ -48,6 +56,57 @@ def binary(data: bytes) -> None:
     with contextlib.suppress(DamagedError):
         if found := read_member(BytesSource(data), "pkg/core.so", None):
             judge(Inventory(binaries=(found,)))
+
+
+def _changed_bytes(old: bytes, new: bytes) -> int:
+    return sum(one != other for one, other in zip(old, new, strict=True))
+
+
+def own_ids(data: bytes) -> None:
+    """A binary is refused, or else keeps its size and has only new ids. That includes a Mach-O file's signature."""
+    with contextlib.suppress(DamagedError):
+        found = read_member(BytesSource(data), "pkg/core.so", None)
+        with contextlib.suppress(IncompleteError):
+            for new in with_own_ids([found], lambda _: data, "tag").files.values() if found else ():
+                assert _changed_bytes(data, new)
+                assert not any(old.encode() in new for old in found.pybind11_ids)
+
+
+def id_bytes(data: bytes) -> None:
+    """Seeds hold an id, whole and in pieces."""
+    ids = [each.decode() for each in re.findall(rb"__pybind11_internals_v\d+\w{0,99}?__", data)]
+    with contextlib.suppress(IdError):
+        new = with_new_ids(data, ids, "tag")
+        assert _changed_bytes(data, new) or not ids
+        assert not any(each.encode() in new for each in ids)
+
+
+def rename(data: bytes) -> None:
+    """The binary is the library to rename, and then a user of each library that it needs."""
+    with contextlib.suppress(DamagedError):
+        if not (found := read_member(BytesSource(data), "pkg/libcore.so", None)):
+            return
+        others = (replace(found, path=f"pkg/{name}", library_name=name, needed=()) for name in found.needed[:2])
+        for library in (found, *others):
+            with contextlib.suppress(IncompleteError):
+                with_library_renamed(replace(library, module=None), [found], lambda _: data)
+
+
+def bound_types(data: bytes) -> None:
+    """What isolation reads from a module: its tags and the names of its C++ types."""
+    with contextlib.suppress(DamagedError):
+        if found := read_member(BytesSource(data), "pkg/core.so", None):
+            with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+                archive.writestr(found.path, data)
+            for module in binding_modules(file, Inventory(binaries=(replace(found, module="pkg.core"),))):
+                assert all(map(readable_type, module.types))
+
+
+def symbol(data: bytes) -> None:
+    name = data.decode("utf-8", "replace")
+    assert bool(demangle(name)) == bool(name)
+    readable_type(name)
+    read_facts([name])
 
 
 def wheel(data: bytes) -> None:
@@ -75,7 +134,7 @@ def config(data: bytes) -> None:
     except (ValueError, RecursionError):
         return
     with contextlib.suppress(OSError):  # a path that is too long
-        check_config(parse_config(table)[0], Path(__file__).with_name("no-project"), KnownNames(["a-rule"], []))
+        check_config(parse_table(Config, table)[0], Path(__file__).with_name("no-project"), KnownNames(["a-rule"], []))
 
 
 def evidence(data: bytes) -> None:
@@ -119,6 +178,11 @@ TARGETS = {
     "config": config,
     "evidence": evidence,
     "binary": binary,
+    "own-ids": own_ids,
+    "id-bytes": id_bytes,
+    "rename": rename,
+    "bound-types": bound_types,
+    "symbol": symbol,
     "wheel": wheel,
     "text": text,
     "onnx": onnx,
