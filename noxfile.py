@@ -42,6 +42,13 @@ def tests(session: nox.Session) -> None:
     session.run("pytest", "--numprocesses=auto", "--dist=loadgroup", *session.posargs)
 
 
+@nox.session(default=False, name="tests-wine")
+def tests_wine(session: nox.Session) -> None:
+    """Run tests on Windows Python, under Wine. Options go to pytest: `-- tests` takes all that need no compiler."""
+    install(session, "cross")
+    session.run("python", "tools/tests_under_wine.py", *session.posargs)
+
+
 @nox.session(default=False)
 def regression(session: nox.Session) -> None:
     """Check published wheels with known faults. `-- -m quick` takes the ones that CI does."""

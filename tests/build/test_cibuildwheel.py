@@ -48,8 +48,10 @@ test-command = "python {package}/exercise_measure.py"
 
 def in_git(folder):
     require("git")
-    for command in (["init", "-q"], ["add", "."]):
-        subprocess.run(["git", *command], cwd=folder, check=True)
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "start"], ["tag", "v1.2"]):
+        subprocess.run(
+            ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com", *command], cwd=folder, check=True
+        )
     return folder.resolve()
 
 
@@ -77,15 +79,22 @@ def test_modules_that_share_a_type_are_built_repaired_and_tested(tmp_path, monke
 
 
 @pytest.mark.container
-def test_tests_that_fail_for_another_reason_leave_no_wheel(tmp_path, monkeypatch):
-    files = {
-        "setup.py": "import setuptools as s; s.setup(ext_modules=[s.Extension('plain', ['plain.c'])])",
-        "plain.c": "",
-    }
-    more = '[tool.cibuildwheel]\nrepair-wheel-command = ""\ntest-command = "false"'
-    monkeypatch.chdir(make_project(tmp_path, files, backend="setuptools", requires=(), more=more))
-    with pytest.raises(ProjectTestsError, match="failed its own tests"):
-        build_subject(tmp_path, LINUX, builder="cibuildwheel", isolation=Isolation())
+def test_the_version_comes_from_git_and_tests_that_fail_leave_no_wheel(tmp_path, monkeypatch):
+    settings = """
+        [build-system]
+        requires = ["setuptools", "setuptools-scm"]
+        [tool.setuptools_scm]
+        root = ".."
+        [tool.cibuildwheel]
+        repair-wheel-command = ""
+        test-command = "false"
+    """
+    setup = "import setuptools as s; s.setup(name='plain', ext_modules=[s.Extension('plain', ['plain.c'])])"
+    project = write_files(tmp_path / "python", {"pyproject.toml": settings, "setup.py": setup, "plain.c": ""})
+    monkeypatch.chdir(in_git(tmp_path) / "python")
+    with pytest.raises(ProjectTestsError, match="failed its own tests") as raised:
+        build_subject(project, LINUX, builder="cibuildwheel", isolation=Isolation())
+    assert "plain-1.2-cp311" in raised.value.log
 
 
 def identifier(folder, settings, target):

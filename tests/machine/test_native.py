@@ -59,7 +59,7 @@ def test_every_line_of_a_test_command_counts(codes):
 def test_a_python_is_found_without_its_version_in_its_name(tmp_path, monkeypatch):
     """On Windows no interpreter is called python3.12."""
     if sys.platform == "win32":
-        folder = Path(sys._base_executable).parent
+        folder = f"{Path(sys._base_executable).parent};{os.environ['PATH']}"
     else:
         folder = tmp_path
         (folder / "python").symlink_to(os.path.realpath(sys._base_executable))

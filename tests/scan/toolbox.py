@@ -1,5 +1,6 @@
 """Tiny real libraries for all three systems, and wheels that hold them."""
 
+import importlib.util
 import struct
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from coimport.rules import judge
 from coimport.scan.inventory import read_wheels
-from helpers.tools import require, require_linux
+from helpers.tools import require, require_linux, unavailable
 from helpers.wheels import make_wheel
 
 MINGW = "x86_64-w64-mingw32-"
@@ -51,6 +52,8 @@ class Toolbox:
 
     def run(self, *command):
         (require_linux if command[0] == "gcc" else require)(command[0])
+        if "ziglang" in command and not importlib.util.find_spec("ziglang"):
+            unavailable("ziglang is not installed")
         done = subprocess.run(command, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 
