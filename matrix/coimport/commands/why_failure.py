@@ -17,7 +17,7 @@ from coimport.engine.system import describe_system
 from coimport.errors import CoimportError
 from coimport.model.binaries import Inventory
 from coimport.model.environments import Environment
-from coimport.model.findings import Finding
+from coimport.model.findings import Finding, Severity
 from coimport.model.results import Result
 from coimport.model.scenarios import Attempt, Scenario
 from coimport.probe.prober import Prober, Recording
@@ -52,7 +52,7 @@ class WatchedFailure:
         assert self.prober.terminal
         result = replace(
             result,
-            findings=(*self.collisions(diagnosis), diagnosis.finding),
+            findings=self.with_collisions(diagnosis),
             modules=tuple(dict.fromkeys(modules)),
             scenarios=(replace(record_of(outcome, ()), order=imports_of(outcome.attempt)),),
             ledger=ledger_of(request, (), (), {}, [outcome.attempt]),
@@ -61,13 +61,29 @@ class WatchedFailure:
         )
         return self.with_fixes(result, diagnosis, runs, fix) if fix and request.diagnose else result
 
-    def collisions(self, diagnosis: Diagnosis) -> list[Finding]:
-        """Two packages that overwrote each other's files explain a failure inside those files."""
-        attempt = diagnosis.failure.case.attempt
-        files = {*attempt.python_files[:1], *(each.file for each in diagnosis.finding.culprits)}
-        owners = {each.name for each in self.inventory.distributions if files & each.files.keys()}
-        found = file_collision.RULE.in_files(self.inventory) if len(owners) > 1 else ()
-        return [each for each in found if len(owners.intersection(c.distribution for c in each.culprits)) > 1]
+    def with_collisions(self, diagnosis: Diagnosis) -> tuple[Finding, ...]:
+        """Two packages that overwrote each other's files come first only if the failure points at them."""
+        finding, attempt = diagnosis.finding, diagnosis.failure.case.attempt
+        used, places = (
+            {*attempt.loaded, *attempt.origins.values(), *attempt.failed_loads},
+            set(attempt.python_files[:1]),
+        )
+        places.update(each.file for each in finding.culprits)
+        before, after = [], []
+        for collision in file_collision.RULE.in_files(self.inventory):
+            names = {each.distribution for each in collision.culprits}
+            first, *others = (set(each.files) for each in self.inventory.distributions if each.name in names)
+            shared = first.intersection(*others)
+            top = collision.culprits[0].file.partition("/")[0].partition(".")[0]
+            is_named = re.search(rf"\b{re.escape(top)}\b", f"{attempt.detail} {attempt.python_stack}")
+            if collision.severity is Severity.ERROR and shared & used:
+                if not diagnosis.proof.cause and (shared & places or is_named):
+                    before.append(collision)
+                else:
+                    after.append(replace(collision, severity=Severity.WARNING))
+        if before and finding.rule == "command-failed":
+            finding = replace(finding, message=finding.message.replace("no clash", "no other clash"))
+        return *before, finding, *after
 
     def reproduce(self, scenario: Scenario, needed: Collection[str]) -> str:
         versions = {each.name: each.version for each in self.inventory.distributions}

@@ -152,7 +152,7 @@ def _no_clash(case: Case) -> Cause:
         )
     return Cause(
         "command-failed",
-        f"the command {_how(attempt)}{where}, and no clash was found: {attempt.detail}",
+        f"the command {_how(attempt)}{where}, and no clash was found: {attempt.detail.rstrip(': ')}",
         places,
         damage_note(attempt).strip(),
         f"try another version of {name(places[0])}" if places else "",

@@ -142,18 +142,23 @@ def _unique_leaks(process: Process) -> Iterator[Leak]:
 
 def explain(case: Case) -> Iterator[Cause]:
     leaks = {provider: taken for provider, taken in captures_in(case).items() if leaks_runtime(provider, taken)}
+    if case.process.platform is Platform.LINUX and len({each.distribution for each in case.loaded}) > 1:
+        # Where the system's copy came first, the leaked one takes nothing, and its start-up code spoils the system's.
+        # The experiment also protects every later import, so the latest is tried first.
+        leaks |= {each: [] for each in reversed(case.loaded) if each not in leaks and exports_cxx_runtime(each)}
     for provider, taken in leaks.items():
+        bound = f"{what_was_bound(provider, taken)} " if taken else ""
         title, modules = "with the system's libstdc++ loaded first", entrances(provider.distribution, case.inventory)
         yield Cause(
             RULE.name,
             f"{frames.name(provider.culprit)} exports its own linked-in libstdc++, and takes over a part of the one "
             "that other packages use",
             parties(case, provider),
-            f"{what_was_bound(provider, taken)} Two versions of the runtime then work on each other's data.",
+            f"{bound}Two versions of the runtime work on each other's data.",
             "use them in separate processes",
             "link with -Wl,--exclude-libs,ALL or a version script, or use the system's C++ runtime",
             experiments=functools.partial(list, [load_first(title, modules, "libstdc++.so.6", for_everyone=True)]),
-            is_likely=True,
+            is_likely=bool(taken),
             hazard=f"{frames.name(provider.culprit)} exports its own linked-in libstdc++",
         )
 
