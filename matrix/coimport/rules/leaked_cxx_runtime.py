@@ -21,6 +21,7 @@ from coimport.rules.evidence.rule import Rule
 from coimport.rules.evidence.wording import command, listed
 from coimport.scan import symbols
 from coimport.scan.process import Process, grouped, owners
+from coimport.scan.symbols import exports_cxx_runtime
 from coimport.support.symbols import demangle
 
 # The interpreter has bound the C library before any wheel loads. The C++ runtime has a test of its own.
