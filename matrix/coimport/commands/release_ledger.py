@@ -10,7 +10,7 @@ from coimport.model.ledger import LedgerEntry, State
 from coimport.model.plans import Cell, Plan, ReleaseFile
 from coimport.model.results import Evidence, NotRun, WheelRecord
 from coimport.model.targets import Depth
-from coimport.plan.runners import has_runner
+from coimport.plan.runners import has_runner, no_runner_for
 from coimport.support.words import some
 
 _BOUND = "released as it is, checked by its SHA-256; not built or run"
@@ -18,7 +18,7 @@ _BOUND = "released as it is, checked by its SHA-256; not built or run"
 
 def why_scanned(cell: Cell) -> str:
     if cell.discovered and not has_runner(cell.target):
-        return f"coimport cannot run {cell.target} on any GitHub runner"
+        return f"coimport cannot run {no_runner_for(cell.target)} wheels on any GitHub runner"
     return f"this machine cannot run {cell.target.platform}"
 
 

@@ -24,6 +24,15 @@ def has_runner(target: Target) -> bool:
     return not is_windows_on_arm or int(target.python.partition(".")[2]) >= 11
 
 
+def no_runner_for(target: Target) -> str:
+    """The one thing about it that rules every runner out, so that a report can group such wheels."""
+    if target.implementation:
+        return str(target).partition(" ")[0]
+    if target.libc:
+        return target.libc
+    return f"{target.platform} {target.arch}" if (target.platform, target.arch) not in _RUNNERS else str(target)
+
+
 def runner_for(target: Target) -> str | None:
     """Where its wheel is built. None if that takes an emulator."""
     return _RUNNERS.get((target.platform, _BUILT_ON.get(target.arch, target.arch)))

@@ -27,7 +27,7 @@ def default_ids(subject: SubjectWheel, isolation: Isolation) -> Iterator[Finding
             f"{subject.distribution} uses pybind11's default id in {names}",
             tuple(binary.culprit for binary in binaries),
             mechanism=RULE.mechanism,
-            today=f"isolate the built wheel: {command}",
+            today=f"isolate the built wheel, and test that copy (not tried): {command}",
             maintainers="run `coimport isolate` in the project, and add the lines that it prints to the build",
         )
 
