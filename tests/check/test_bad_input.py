@@ -22,7 +22,7 @@ def refused(command, *arguments, says, **options):
 @pytest.mark.parametrize(
     ("arguments", "says"),
     [
-        ([], "nothing to look at"),
+        ([], "no packages were given"),
         (["missing.whl"], "no such file"),
         (["./missing"], "no such file"),
         (["empty"], "no wheel in"),

@@ -76,7 +76,7 @@ def test_an_exception_of_another_type_fails_even_if_it_is_caught(tmp_path):
     alpha = package(tmp_path, "alpha", "def fail(): raise (RuntimeError if 'beta' in sys.modules else IndexError)")
     ran = check(alpha, package(tmp_path, "beta"), exercises={"alpha": "try: alpha.fail()\nexcept Exception: pass"})
     assert (ran.code, ran.rules, ran.first["phase"]) == (1, ["unexplained-clash"], "exercise")
-    assert "RuntimeError, where alone it is IndexError" in ran.text
+    assert "RuntimeError, but alone it is IndexError" in ran.text
 
 
 def test_what_fails_alone_is_never_a_clash(tmp_path):

@@ -129,3 +129,16 @@ def test_a_large_release_says_each_thing_once(render, evidence):
 def test_a_path_in_our_cache_starts_at_the_package():
     site = f"/home/me/.cache/coimport/environments/{'a' * 20}/lib/python3.13t/site-packages"
     assert output_tail(f'File "{site}/a/b.py": {site}/c.so') == 'File "a/b.py": c.so'
+
+
+def test_a_traceback_is_shown_once_and_what_came_before_it_stays(clash):
+    stack = 'Traceback (most recent call last):\n  File "a.py", line 1\nImportError: clash\n'
+    for output, times in ((f"Built for NumPy 1.\n{stack}", 1), (f"Built for NumPy 1.\n{stack}Aborted\n", 2)):
+        text = terminal(Result("why", findings=(replace(clash, python_stack=stack, output=output),)))
+        assert (text.count("ImportError: clash"), "Built for NumPy 1." in text) == (times, True)
+
+
+def test_many_modules_that_nothing_loaded_are_counted():
+    unloaded = [LedgerEntry("alpha", f"{n}.so", State.SCANNED, "no import loaded it", f"alpha.m{n}") for n in range(40)]
+    text = terminal(Result("check", ledger=(*LEDGER, *unloaded)))
+    assert ("40 modules of alpha" in text, "alpha.cuda" in text, "alpha.m1" in text) == (True, True, False)

@@ -31,7 +31,7 @@ def test_a_finding_as_a_person_reads_it(clash):
     expected = """\
 error[library-name-clash]  alpha and beta each bundle a different libsolver.so.1
 
-  fails   import alpha, beta  ImportError: undefined symbol solver_open   3 of 3 runs
+  fails   import alpha, beta  ImportError: undefined symbol solver_open (3 of 3 runs)
   passes  import beta, alpha  and each alone
   phase   import
 

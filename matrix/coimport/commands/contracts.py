@@ -47,7 +47,7 @@ def run_contracts(
     records, findings, gaps = [], [], []
     for duty in duties:
         peer = f"{duty.profile.name} {versions[duty.distribution]}"
-        announce(f"holding {peer} to the contract {duty.contract.name}")
+        announce(f"checking the contract {duty.contract.name} on {peer}")
         tried = _try(duty, prober, models)
         records += [
             ContractRecord(duty.contract.name, peer, t.part, t.outcome.promise, t.outcome.detail) for t in tried

@@ -88,7 +88,7 @@ def _module(repair: Repair, folder: Path) -> Iterator[Remedy]:
     progress.announce(f"trying {_MODULE}")
     chosen = repair.trial.choose(hooks)
     if not chosen.experiment:
-        yield _left_out(_MODULE, chosen, "no import hook is known to cure this")
+        yield _left_out(_MODULE, chosen, "coimport knows no workaround in Python for this")
         return
     about = [f"{_MARK}. Put `import coimport_fix` first in your program.", "", "It works around:"]
     about += dict.fromkeys(f"- {each.finding.rule}: {' and '.join(repair.parties(each))}" for each in chosen.cured)
@@ -122,7 +122,7 @@ def _wheels(repair: Repair, folder: Path) -> Iterator[Remedy]:
         yield _left_out(
             _WHEELS,
             replace(chosen, refusals=(*chosen.refusals, *refusals)),
-            "no change to a binary is known to cure this",
+            "coimport cannot fix this by changing a binary",
         )
         return
     rewrite = Rewrite(dict(chosen.experiment.files), chosen.experiment.removed)
@@ -217,4 +217,4 @@ def _left_out(file: str, chosen: Chosen, otherwise: str) -> Remedy:
 
 def _rest(chosen: Chosen, repair: Repair) -> str:
     left = [each.finding.rule for each in repair.trial.errors if not any(each is other for other in chosen.cured)]
-    return f" (it does not cure {some(left)})" if left else ""
+    return f" (it does not fix {some(left)})" if left else ""

@@ -36,7 +36,7 @@ class Selection:
     @functools.cached_property
     def requirements(self) -> Requirements:
         if not (self.items or self.files or self.env):
-            raise UsageError("there is nothing to look at", "Name requirements or wheels, or pass --env PYTHON.")
+            raise UsageError("no packages were given", "Name requirements or wheels, or pass --env PYTHON.")
         given = read_items(self.items, self.files)
         if self.env and given.wheels:
             raise UsageError("a wheel cannot be added to --env", "Install it there first, or leave --env out.")

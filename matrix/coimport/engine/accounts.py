@@ -41,7 +41,7 @@ def gap_of(attempt: Attempt, what: str) -> Gap | None:
         return Gap(f"{what}: {attempt.detail}", EMULATOR_HINT)
     if attempt.status is Status.NOT_STARTED:
         hint = "Check the interpreter, the temporary folder, and any library to preload."
-        return Gap(f"the probe could not run: {attempt.detail}", hint, attempt.output)
+        return Gap(f"the test process could not start: {attempt.detail}", hint, attempt.output)
     return None
 
 

@@ -68,7 +68,7 @@ class Baselines:
             for alone, here in [pair for pair in pairs if pair[0] != pair[1]][:1]:
                 (before, _, line), (after, _, same_line) = alone.partition(" "), here.partition(" ")
                 if line == same_line:
-                    yield _failing(attempt, step, f"{after}, where alone it is {before}")
+                    yield _failing(attempt, step, f"{after}, but alone it is {before}")
 
     def _mistranslated(self, attempt: Attempt) -> Iterator[Attempt]:
         """A translator may do as it likes with its own wheel's exceptions, and those of wheels built on it."""
@@ -77,7 +77,7 @@ class Baselines:
             owner = binaries[wrong.library].distribution
             for step, user in ((s, binaries[path]) for s in attempt.steps for path in s.loaded if path in binaries):
                 if wrong.internals_id in user.pybind11_ids and not self._process.are_related(owner, user.distribution):
-                    detail = f"{wrong.raised}, where alone it is {wrong.expected}"
+                    detail = f"{wrong.raised}, but alone it is {wrong.expected}"
                     yield _failing(attempt, Step(Phase.EXERCISE, user.module or step.module), detail)
 
 

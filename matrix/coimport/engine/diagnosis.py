@@ -91,7 +91,7 @@ def _unknown(failure: Failure) -> Cause:
     if failure.is_clash or failure.also_imports:
         modules = (*case.scenario.order, *failure.also_imports[:1])
         others = (culprit_for_module(module, attempt, case.inventory) for module in modules)
-        message = f"{' and '.join(modules)} pass alone, but together the process {what.replace('its', 'an')}"
+        message = f"{' and '.join(modules)} each pass alone, but together the process {what.replace('its', 'an')}"
         if not failure.is_clash:
             message = f"{_subject(failure)} {what}, in a process that also imports {some(failure.also_imports, 3)}"
         return Cause(
@@ -138,7 +138,7 @@ def _advice(failure: Failure, cause: Cause, proof: Proof, endings: dict[Ending, 
     if Ending.RELEASED in endings and failure.is_cured(endings[Ending.RELEASED]):
         tried.append("delete the objects before the script ends")
     if proof.cure and (experiment := proof.cure.scenario.experiment):
-        written = f"; `{request.fix_flag}` writes that out" if experiment.code or experiment.files else ""
+        written = f"; `{request.fix_flag}` writes the files that do this" if experiment.code or experiment.files else ""
         tried.append(f"run it {experiment.title}{written}")
     if not tried and Ending.ABRUPT in endings and endings[Ending.ABRUPT].passed:
         own = [] if "os._exit" in cause.today else [f"{cause.today} (not tried)"]

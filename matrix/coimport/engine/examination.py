@@ -198,7 +198,9 @@ class _Examination:
             if not (applies and (len(known.order) > 1 or _is_extra(known)) and contains(scenario.order, known.order)):
                 continue
             if scenario.order != known.order:
-                self.not_tried.append(f"Longer orders that hold `{describe(known)}` were left out, since that fails.")
+                self.not_tried.append(
+                    f"Longer orders that contain `{describe(known)}` were left out, since that fails."
+                )
             rest = self.composer.scenario(self.without_culprit(scenario, known, finding), scenario.ending)
             is_done = not _is_extra(scenario) and len(rest.order) < 2
             if is_done or not rest.order or known.unload or contains(rest.order, known.order):

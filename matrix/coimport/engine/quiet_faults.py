@@ -31,7 +31,7 @@ def certain_damage(alone: Sequence[Outcome], runs: Runs, composer: Composer) -> 
             (cure,) = runs.run([replace(scenario, experiment=experiment)]) if request.diagnose else (None,)
             is_cured = cure is not None and cure.passed and not float_mode_changed.is_left_changed(cure.attempt)
             rows = [Observation(True, describe(scenario), cause.message.partition(", for every")[0])]
-            written = f"run it {experiment.title}; `{request.fix_flag}` writes that out"
+            written = f"run it {experiment.title}; `{request.fix_flag}` writes the files that do this"
             finding = Finding(
                 cause.rule,
                 Severity.ERROR,

@@ -70,7 +70,7 @@ def foreign_findings(types: Sequence[ForeignType], modules: Sequence[Module], po
         first = max(alike, key=lambda each: each.owner is not None)
         binder = f"only {first.owner.distribution} binds" if first.owner else "nothing in its wheel binds"
         if first.doubt and first.owner:
-            binder = f"{first.owner.distribution} has too and may be the one to bind ({first.doubt})"
+            binder = f"{first.owner.distribution} also contains, and may bind ({first.doubt})"
         more = f" The same goes for {len(alike) - 1} more." if len(alike) > 1 else ""
         users = [name for each in alike for name in policy.group_of(each.module)]
         yield Finding(

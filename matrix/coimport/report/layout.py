@@ -18,7 +18,6 @@ STYLES: dict[Tone | None, str] = {
     None: "",
 }
 _NARROWEST_PROSE = 30
-_WIDEST_ALIGNED = 72
 
 
 def hanging(lead: Line, text: str, width: int, style: str = "") -> list[Line]:
@@ -42,12 +41,11 @@ def _wrap(paragraph: str, width: int) -> list[str]:
     return [line.replace("\0", " ") for line in lines] or [""]
 
 
-def columns(rows: Sequence[Sequence[Span]], width: int, indent: int = 2) -> list[Line]:
-    """Aligns all columns. The last one wraps, or goes on its own line where there is no room for it."""
+def columns(rows: Sequence[Sequence[Span]], width: int, indent: int = 2, aligned: int = 72) -> list[Line]:
+    """Aligns texts up to `aligned` long. The last column wraps, or goes on its own line if there is no room for it."""
     cells = [[(one_line(text), style) for text, style in row] for row in rows]
     widths = [
-        max((len(text) for text, _ in column if len(text) <= _WIDEST_ALIGNED), default=0)
-        for column in zip(*cells, strict=True)
+        max((len(text) for text, _ in column if len(text) <= aligned), default=0) for column in zip(*cells, strict=True)
     ]
     lines: list[Line] = []
     for *first, (last, style) in cells:

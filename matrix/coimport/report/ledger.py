@@ -10,6 +10,7 @@ from coimport.report.wording import Tone, natural_order
 from coimport.support.words import count
 
 _MODULES_NAMED = 15
+_ALIKE_NAMED = 5
 _STATES = list(State)
 
 
@@ -46,7 +47,11 @@ def counts(entries: Iterable[LedgerEntry]) -> str:
 def unloaded_modules_table(result: Result) -> Table:
     entries = (each for _, found in ledgers(result) for each in found)
     unloaded = (each for each in entries if each.module and not each.is_peer and not each.was_loaded)
-    rows = list(dict.fromkeys(Row(_tone(each), (_state(each), each.module or "", each.reason)) for each in unloaded))
+    rows = []
+    for alike in grouped(unloaded, lambda each: (each.distribution, _state(each), each.reason)).values():
+        first, names = alike[0], list(dict.fromkeys(each.module or "" for each in alike))
+        names = names if len(names) <= _ALIKE_NAMED else [f"{len(names)} modules of {first.distribution}"]
+        rows += [Row(_tone(first), (_state(first), name, first.reason)) for name in names]
     if more := rows[_MODULES_NAMED:]:
         rest = Row(None, ("...", count(len(more), "more module"), "--json and the HTML report list them all"))
         rows = [*rows[:_MODULES_NAMED], rest]

@@ -20,7 +20,7 @@ def render_markdown(result: Result, *, brief: bool = False) -> str:
     blocks = [
         f"## coimport {escaped(result.command)}: {wording.verdict_words(result)}",
         f"**{escaped(wording.tally(result))}**; {', '.join(wording.extent(result))}.",
-        "\n".join(f"- {_prose(note)}" for note in result.notes),
+        "\n".join(f"- {prose(note)}" for note in result.notes),
     ]
     for finding in wording.shown(result.findings):
         blocks += _finding(wording.readable(finding), brief)
@@ -43,7 +43,7 @@ def _finding(finding: Finding, brief: bool) -> list[str]:
     facts = [f"- **culprit**: {escaped(wording.owner_of(each))} {_code(each.file)}" for each in finding.culprits]
     facts += [f"- **order**: {_code(', '.join(finding.order))}"] if finding.order else []
     facts += [f"- **phase**: {finding.phase}"] if finding.phase else []
-    facts += [f"- **{label}**: {_prose(text)}" for label, text in wording.advice_of(finding)]
+    facts += [f"- **{label}**: {prose(text)}" for label, text in wording.advice_of(finding)]
     if brief:
         return [*blocks, "\n".join(facts), _block(finding.reproduce)]
     stops = timeline_stops(finding.timeline, [culprit.file for culprit in finding.culprits])
@@ -67,7 +67,7 @@ def observations_table(finding: Finding) -> str:
 
 def _gap(gap: Gap, brief: bool) -> list[str]:
     heading = f"### Incomplete: {escaped(gap.cell)}" if gap.cell else "### Incomplete"
-    hint = f"- **next**: {_prose(gap.hint)}" if gap.hint else ""
+    hint = f"- **next**: {prose(gap.hint)}" if gap.hint else ""
     return [heading, escaped(gap.message), hint, "" if brief else _folded("Output", output_tail(gap.output))]
 
 
@@ -80,7 +80,7 @@ def escaped(text: str) -> str:
     return _escape(one_line(text))
 
 
-def _prose(text: str) -> str:
+def prose(text: str) -> str:
     """What is between a pair of backticks stays code, so that it can be copied."""
     parts = one_line(text).split("`")
     if len(parts) % 2 == 0 or not all(re.fullmatch(r"(?!.*<[A-Za-z/!])[^|]+", part) for part in parts[1::2]):

@@ -79,20 +79,19 @@ def _headline(heading: Span, message: str, width: int) -> list[Line]:
 
 
 def _observations(finding: Finding, width: int) -> list[Line]:
-    rows = [
-        [
-            ("fails", STYLES[Tone.BAD]) if each.failed else ("passes", STYLES[Tone.GOOD]),
-            (each.what, ""),
-            ("   ".join(filter(None, (each.detail, each.rate))), ""),
-        ]
-        for each in finding.observations
-    ]
+    rows, last = [], ""
+    for each in finding.observations:
+        detail = "the same" if each.failed and each.detail and each.detail == last else each.detail
+        result = ("fails", STYLES[Tone.BAD]) if each.failed else ("passes", STYLES[Tone.GOOD])
+        words = f"{detail} ({each.rate})" if detail and each.rate else detail or each.rate
+        rows.append([result, (each.what, ""), (words, "")])
+        last = each.detail
     if not rows and finding.order:
         phase = f"in {finding.phase}" if finding.phase else ""
         rows = [[("seen", "dim"), (f"import {', '.join(finding.order)}", ""), (phase, "")]]
     elif finding.phase:
         rows.append([("phase", "dim"), (finding.phase, ""), ("", "")])
-    return columns(rows, width)
+    return columns(rows, width, aligned=width // 3)
 
 
 def _timeline(finding: Finding) -> list[Line]:

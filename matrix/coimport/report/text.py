@@ -35,13 +35,19 @@ def inert(text: str) -> str:
 
 
 def users_frames(traceback: str) -> str:
-    """Without the frames of coimport's probe and of Python's import machinery."""
-    return _OWN_FRAME.sub("", traceback)
+    """Without the frames of coimport's probe and of Python's import machinery, or the folder of a cached package."""
+    return _CACHED_SITE.sub("", _OWN_FRAME.sub("", traceback))
+
+
+def without_traceback(output: str, stack: str) -> str:
+    """Drops the output's last traceback, if `stack` has every line of it."""
+    before, heading, rest = users_frames(output).rpartition("Traceback (most recent call last):")
+    return before if heading and set(rest.splitlines()) <= {"", *users_frames(stack).splitlines()} else output
 
 
 def output_tail(output: str) -> str:
     """The end of a child's output. Where it is long, frames give way to the lines that explain."""
-    output = _CACHED_SITE.sub("", users_frames(output))
+    output = users_frames(output)
     if output.count("\n") > _OUTPUT_LINES:
         output = _EARLY_FRAMES.sub("  ...\n", output)
     lines = output.strip("\n").rstrip().split("\n")

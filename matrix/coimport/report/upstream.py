@@ -11,7 +11,7 @@ from coimport.model.findings import Finding
 from coimport.model.results import System
 from coimport.report import wording
 from coimport.report.excerpts import stack_lines
-from coimport.report.markdown import escaped, observations_table
+from coimport.report.markdown import escaped, observations_table, prose
 from coimport.report.text import output_tail, users_frames, visible
 from coimport.support.secrets import map_strings, without_secrets
 
@@ -31,14 +31,17 @@ def upstream_report(finding: Finding, pins: Sequence[str], ran_on: System, scrip
     files = [f"- {escaped(wording.owner_of(each))}: {escaped(each.file)}" for each in finding.culprits]
     sections = {
         "To reproduce": [_fenced(commands, "sh")],
-        "What happens": [observations_table(finding), _fenced(output_tail(finding.output))],
+        "What happens": [
+            observations_table(finding),
+            _fenced(output_tail(finding.output)),
+            _fenced(visible(finding.python_stack)),
+        ],
         "Cause": [
-            escaped(finding.mechanism),
+            prose(finding.mechanism),
             "\n".join(files),
             "\n".join(f"- Suspected, not proved: {escaped(each)}" for each in finding.suspects),
         ],
-        "Suggested fix": [escaped(finding.maintainers)],
-        "Python stack": [_fenced(visible(finding.python_stack))],
+        "Suggested fix": [prose(finding.maintainers)],
         "Native stack": [_fenced(visible("\n".join(stack_lines(finding.stacks))))],
         "System": [escaped(wording.system_words(ran_on))],
     }

@@ -11,6 +11,7 @@ from coimport.model.plans import Peer
 from coimport.model.results import ControlRecord, Evidence, Result, System
 from coimport.model.scenarios import Ending, ScenarioRecord, Status
 from coimport.model.targets import Depth
+from coimport.report.text import without_traceback
 from coimport.support.symbols import demangle_within
 from coimport.support.words import count, some
 
@@ -99,6 +100,8 @@ def natural_order(text: str) -> list[str]:
 def extent(result: Result) -> list[str]:
     """How much was tried, and how deep it went."""
     scenarios = [*result.scenarios, *(each for cell in result.cells for each in cell.scenarios)]
+    if result.command == "why":  # its scenarios are only the steps of a search
+        return [depth_words(result.depth, result.gpu)]
     runs, planned = sum(each.runs for each in scenarios), len(result.cells) + len(result.not_run)
     parts = []
     if planned:
@@ -116,13 +119,14 @@ def extent(result: Result) -> list[str]:
 
 
 def readable(finding: Finding) -> Finding:
-    """With C++ names spelt out. Its output stays as the process wrote it."""
+    """With C++ names spelt out. Its output keeps them as the process wrote them, and does not repeat the stack."""
     return replace(
         finding,
         message=demangle_within(finding.message),
         mechanism=demangle_within(finding.mechanism),
         observations=tuple(replace(each, detail=demangle_within(each.detail)) for each in finding.observations),
         suspects=tuple(map(demangle_within, finding.suspects)),
+        output=without_traceback(finding.output, finding.python_stack),
     )
 
 

@@ -2,7 +2,7 @@ from coimport.rules.evidence.rule import Rule
 
 RULE = Rule(
     "contract-broken",
-    summary="A peer crashed, hung or answered wrongly where it owed an error or the right answer",
+    summary="A peer crashed, hung or answered wrongly instead of giving an error or the right answer",
     mechanism="A contract is a promise in a peer's profile, tried on that peer alone, one part to a process. It "
     "is broken when a part kills or hangs its process, or gives a wrong result. An exception or a "
     "clean refusal keeps it. Contracts run only with `check --contracts`, or when a project lists them "

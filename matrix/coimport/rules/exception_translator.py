@@ -25,7 +25,7 @@ def explain(case: Case) -> Iterator[Cause]:
             continue
         victim = max(others, key=lambda each: (each.path == place.file, each.distribution == place.distribution))
         if path in wrong:
-            change = f"{wrong[path].thrown} into {raised}, where {wrong[path].expected} is due"
+            change = f"{wrong[path].thrown} into {raised}, instead of {wrong[path].expected}"
         elif expected and owner.distribution != place.distribution:
             change = f"{expected[1]} into {raised}"
         elif not live.mistranslations and owner.distribution != place.distribution and _is_untested(case):

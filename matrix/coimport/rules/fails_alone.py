@@ -2,8 +2,8 @@ from coimport.rules.evidence.rule import Rule
 
 RULE = Rule(
     "fails-alone",
-    summary="A module fails with nothing beside it",
-    mechanism="Its import or its exercise raised, crashed, hung or ended the process in the baseline. This is "
+    summary="A module fails even when it is imported alone",
+    mechanism="Its import or its exercise raised, crashed, hung or ended the process. This is "
     "never reported as a clash. In `run`, a peer's own fault is a warning, but a peer that cannot be "
     "imported leaves the cell incomplete.",
     example="TensorRT 8.5.3.1 crashes in `libnvinfer_plugin` when a plugin is created from fields that hold no data.",

@@ -100,7 +100,7 @@ def _finding(
 RULE = Rule(
     "file-collision",
     summary="Two distributions install different files at one path",
-    mechanism="Installers overwrite without a word. The package that results is a mix of both, depends on the "
+    mechanism="Installers overwrite files with no warning. The package that results is a mix of both, depends on the "
     "order of installation, and loses files when either distribution is removed.",
     example="onnxruntime-openvino 1.20.0 and onnxruntime 1.20.1 both install the `onnxruntime` package. If the "
     "plain one comes last, the OpenVINO provider vanishes.",

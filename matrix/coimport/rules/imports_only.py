@@ -2,7 +2,7 @@ from coimport.rules.evidence.rule import Rule
 
 RULE = Rule(
     "imports-only",
-    summary="A subject has no exercise",
+    summary="One of your wheels was only imported, and never called",
     mechanism="Only its imports and its shutdown were tested. Many clashes need native work, and above all an "
     "exception thrown from C++.",
     example="TensorRT 10.2's crash on Windows needs another module to throw. Every import passes.",

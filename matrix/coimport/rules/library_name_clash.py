@@ -147,7 +147,7 @@ def _finding(clash: Clash, more: int) -> Finding:
         message += f"The loader keeps one library per name, so {user.distribution} can be handed "
         message += f"{intruder.distribution}'s copy{clash.other_link}."
     else:
-        message += "Both get whichever loads first. No needed symbol is lacking, but the copies may behave differently."
+        message += "Both get whichever loads first. No symbol is missing, but the copies may behave differently."
     return Finding(
         "library-name-clash",
         Severity.ERROR if clash.certain else Severity.WARNING,

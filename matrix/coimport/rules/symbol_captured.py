@@ -42,7 +42,7 @@ def load_with_flags(names, added, dropped):
 def explain(case: Case) -> Iterator[Cause]:
     for provider, taken in captures_in(case).items():
         if taken := [each for each in taken if not is_cxx_runtime_symbol(each.symbol)]:
-            message = f"{name(provider.culprit)} exports symbols that {users_of(case, taken)} should find elsewhere"
+            message = f"{name(provider.culprit)} exports symbols that {users_of(case, taken)} then uses by mistake"
             yield Cause(
                 RULE.name,
                 message,

@@ -2,7 +2,7 @@ from coimport.rules.evidence.rule import Rule
 
 RULE = Rule(
     "untested-wheel",
-    summary="A file lies among the wheels with no evidence for it",
+    summary="A file in the release folder was never tested",
     mechanism="A release job uploads the whole folder, so anything in it that no planned cell tested would be "
     "published untested.",
     example="Last release's wheel is still in `wheels/`.",

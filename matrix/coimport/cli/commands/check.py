@@ -12,17 +12,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     def repeatable(flag: str, dest: str, metavar: str, text: str) -> None:
         parser.add_argument(flag, dest=dest, action="append", default=[], metavar=metavar, help=text)
 
-    repeatable("--import", "imports", "MODULE", "a module to order (default: found from the items)")
+    repeatable("--import", "imports", "MODULE", "a module to test (default: found in the items)")
     repeatable("--exercise", "exercises", "MODULE=FILE", "run FILE after the imports, wherever MODULE is one of them")
     repeatable("--preload", "preload", "LIBRARY", "load a shared library first, as a host program might")
     parser.add_argument("--repeat", type=int, default=1, metavar="N", help="runs of each scenario (default: 1)")
-    parser.add_argument("--timeout", type=float, default=60, metavar="SECONDS", help="for each process (default: 60)")
+    parser.add_argument(
+        "--timeout", type=float, default=60, metavar="SECONDS", help="call a process hung after this long (default: 60)"
+    )
     parser.add_argument(
         "--ending", dest="endings", action="append", default=[], choices=["daemon-thread"],
         help="also end with each exercise still running in a daemon thread, which even healthy wheels die of",
     )  # fmt: skip
     repeatable("--unload", "unload", "LIBRARY", "also open and close this plain library, such as a plugin")
-    parser.add_argument("--contracts", action="store_true", help="also hold the peers to their profiles' contracts")
+    parser.add_argument("--contracts", action="store_true", help="also try the peers on inputs known to crash them")
     repeatable("--model", "models", "FILE", "an ONNX model of your own, for the contracts")
     repeatable("--profile", "profiles", "FILE", "a peer profile of your own")
     parser.add_argument("--vary", metavar="NAME", help="find which releases of this package work with the rest")

@@ -12,6 +12,7 @@ _RERUN = (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [OPTION]... -- COMMAND..."
     parser.epilog = "The command runs in your own environment and folder, several times if it fails."
     parser.add_argument(
         "--timeout", type=float, metavar="SECONDS", help="call it hung after this long (default: never)"

@@ -77,11 +77,16 @@ def _passed(attempt: Attempt, line: str, installed: InstalledCell, tops: set[str
     used |= {e.name for e in installed.inventory.distributions if e.name not in native and origins & e.files.keys()}
     if not attempt.steps:
         why = "it started no Python, or only one with -I, -E, -S or its own PYTHONPATH"
-        return OwnTests(not_tried=(f"`test-command` passed without the peers, so it is no exercise: {why}.",))
+        return OwnTests(
+            not_tried=(f"`test-command` passed without the peers, so it does not count as an exercise: {why}.",)
+        )
     if attempt.tests and not attempt.tests.passed:
-        return OwnTests(not_tried=("`test-command` ran no test, or skipped them all, so it is no exercise.",))
+        return OwnTests(
+            not_tried=("`test-command` ran no test, or skipped them all, so it does not count as an exercise.",)
+        )
     unused = tuple(
-        f"`test-command` loaded no native code of {name}, so it is no exercise for it." for name in sorted(own - used)
+        f"`test-command` loaded no native code of {name}, so it does not count as its exercise."
+        for name in sorted(own - used)
     )
     summary = f"{line} ({count(attempt.tests.passed, 'test')} passed)" if attempt.tests else line
     return OwnTests(frozenset(own & used), (attempt,), summary if own & used else "", not_tried=unused)
