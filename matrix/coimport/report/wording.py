@@ -170,10 +170,11 @@ def owner_of(culprit: Culprit) -> str:
 
 
 def advice_of(finding: Finding) -> list[tuple[str, str]]:
+    is_own = not (finding.phase or (finding.today and finding.maintainers))  # such as the gate's: nobody is upstream
     rows = [
         *(("suspect", each) for each in finding.suspects),
-        ("workaround", finding.today),
-        ("upstream fix" if finding.today or finding.phase else "fix", finding.maintainers),
+        ("fix" if is_own else "workaround", finding.today),
+        ("fix" if is_own else "upstream fix", finding.maintainers),
         ("waived", finding.waived or ""),
         ("cells", some(finding.cells, 3)),
     ]
