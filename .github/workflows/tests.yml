@@ -51,6 +51,6 @@ jobs:
       - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
           python-version: "3.11"
-      - run: sudo apt-get update && sudo apt-get install -y ccache wine wine64 g++-mingw-w64-x86-64-posix
+      - run: sudo apt-get update && sudo apt-get install -y ccache wine wine64 g++-mingw-w64-x86-64-posix g++-aarch64-linux-gnu
       - run: python -m pip install nox
       - run: nox -s tests -- -m slow

@@ -124,6 +124,8 @@ def read_log(data: bytes, shorten: Callable[[str], str]) -> Log:
                 reader.recorder_event(*line[1:].partition(" ")[::2])
             elif (frame := _GLIBC_FRAME.fullmatch(line[:5000])) and reader.open_fault:
                 reader.add_frame(frame[1], frame[2], int(frame[3] or "0", 16))
+            elif line.startswith("[0x") and reader.open_fault and not reader.open_fault.frames:
+                reader.add_frame("", "", 0)  # on Arm, the kernel's way into the handler can be in no library
     return reader.log
 
 
