@@ -1,4 +1,4 @@
-"""A build back end that sets up the isolation, and then hands over to the project's own."""
+"""A build backend that sets up the isolation, and then hands over to the project's own."""
 
 from __future__ import annotations
 

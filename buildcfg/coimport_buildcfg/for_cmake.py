@@ -1,4 +1,4 @@
-"""Isolation for CMake, under any back end that passes on `CMAKE_ARGS`.
+"""Isolation for CMake, under any backend that passes on `CMAKE_ARGS`.
 
 `cmake/inject.cmake` lists the targets. Their install paths, and so their import names, exist only once CMake has
 generated the build. So `main` runs as the build's first step, and writes the headers then.

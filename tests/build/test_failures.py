@@ -2,6 +2,7 @@
 
 import io
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -18,6 +19,8 @@ def test_a_compile_error_is_shown(tmp_path, build):
     assert (ran.code, list(ran.out.iterdir())) == (3, [])
     assert "the cause" in ran.text
     assert "Traceback" not in ran.text
+    log = Path(ran.result["incomplete"][0]["hint"].rpartition(" log is ")[2]).read_text()
+    assert "The C compiler identification" in log and "the cause" in log
 
 
 def test_a_missing_compiler(tmp_path, build):

@@ -80,4 +80,4 @@ def ids_of(ran):
 
 def builds_in(ran):
     """How many builds a run started."""
-    return sum(line.startswith(("building ", "surveying ")) for line in ran.text.splitlines())
+    return sum(line.startswith("building ") for line in ran.text.splitlines())

@@ -36,7 +36,8 @@ def build_once(builder: Builder, job: Job, request: Request, sources: Sources) -
     key = digest_of(type(builder).__name__, job, dataclasses.asdict(request))
 
     def fill(entry: Path) -> None:
-        progress.announce(f"{'surveying' if request.survey else 'building'} {job.recipe.name} for {job.build.id}")
+        purpose = ", to see which C++ types its modules share" if request.survey else ""
+        progress.announce(f"building {job.recipe.name} for {job.build.id}{purpose}")
         work, skipped = entry.resolve() / "w", list[str]()
         try:
             output = builder.build(job, request, stage(sources, work / "s", skipped), work)
@@ -65,5 +66,7 @@ def _kept(wheel: Path) -> Path:
                     while chunk := file.read(1 << 20):
                         digest.update(chunk)
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        raise BuildError(f"the build made a damaged wheel, {wheel.name}: {error}", "Check its back end.") from error
+        raise BuildError(
+            f"the build made a damaged wheel, {wheel.name}: {error}", "Check the project's build backend."
+        ) from error
     return cache.entry("wheels", digest.hexdigest()[:32], lambda entry: wheel.rename(entry / wheel.name)) / wheel.name

@@ -23,7 +23,7 @@ def with_ccache(variables: Mapping[str, str], work: Path) -> dict[str, str]:
     }
     if os.name == "nt":
         return settings | {f"CMAKE_{name}_COMPILER_LAUNCHER": ccache for name in ("C", "CXX")} | dict(variables)
-    # Under the compiler's own name it reaches every back end, and none of them sees a different command.
+    # Under the compiler's own name it reaches every backend, and none of them sees a different command.
     (links := work / "cc").mkdir(exist_ok=True)
     for name in {command_words(variables[each])[0] for each in ("CC", "CXX")} - {"ccache", "sccache"}:
         if "/" not in name and shutil.which(name) and not (links / name).exists():

@@ -1,6 +1,6 @@
 """The `cibuildwheel` builder, for release wheels.
 
-The isolation travels inside the copy of the project, as an in-tree back end. So it reaches the container, and needs
+The isolation travels inside the copy of the project, as an in-tree backend. So it reaches the container, and needs
 none of the CIBW_* variables, which would replace the project's own settings.
 """
 

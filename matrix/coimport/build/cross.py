@@ -1,4 +1,4 @@
-"""Cross builds: this machine's Python runs the back end, and the target's Python gives only headers and libraries."""
+"""Cross builds: this machine's Python runs the backend, and the target's Python gives only headers and libraries."""
 
 import importlib.util
 import json

@@ -1,4 +1,4 @@
-"""The `host` builder: the project's back end, in a cached environment, with a compiler from this machine."""
+"""The `host` builder: the project's backend, in a cached environment, with a compiler from this machine."""
 
 import functools
 import threading

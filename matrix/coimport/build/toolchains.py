@@ -45,7 +45,7 @@ def launcher_for(environment: Environment, work: Path) -> NativeLauncher | msvc.
 
 
 def is_cross(build: Build) -> bool:
-    """Whether the back end runs on a Python for another platform than the wheel's."""
+    """Whether the backend runs on a Python for another platform than the wheel's."""
     foreign = build.target.platform is not host_target().platform
     return build.toolchain is Toolchain.ZIG or (build.toolchain is Toolchain.MINGW and foreign)
 

@@ -12,14 +12,15 @@ from coimport.build.sdist import unpack_sdist
 from coimport.commands.scan import binary_records
 from coimport.config.load import load_project
 from coimport.config.subjects import read_subject
-from coimport.errors import UsageError
+from coimport.errors import BuildError, UsageError
 from coimport.install.interpreters import find_interpreter, target_for
 from coimport.isolation.subjects import BuiltWheel, build_subject, unmatched_isolation
 from coimport.model.config import Config, Isolation, Scope
 from coimport.model.findings import ranked
 from coimport.model.results import Result, WheelRecord
 from coimport.model.targets import RELEASE_TOOLCHAIN, TOOLCHAINS_FOR, Build, Depth, Platform, Toolchain, host_target
-from coimport.support.files import copy_file, file_sha256
+from coimport.support import cache
+from coimport.support.files import copy_file, digest_of, file_sha256, write_text
 from coimport.support.parallel import parallel_map
 
 
@@ -77,7 +78,13 @@ def build_project(location: Path, choices: Choices) -> dict[Path, BuiltWheel]:
         )
 
     folders = [project.root / subject for subject in config.subjects]
-    subjects = dict(zip(folders, parallel_map(build_one, folders), strict=True))
+    try:
+        subjects = dict(zip(folders, parallel_map(build_one, folders), strict=True))
+    except BuildError as error:
+        if error.log:  # there is no results folder, and --out is for wheels alone
+            write_text(log := cache.folder("logs") / f"{digest_of(str(project.root), build)[:16]}.log", error.log)
+            error.hint += f" The full log is {log}"
+        raise
     modules = [module for built in subjects.values() for module in built.modules]
     for name in unmatched_isolation(isolation, modules):
         close = difflib.get_close_matches(name, modules, 1)

@@ -7,14 +7,15 @@ from coimport.isolation.foreign import ForeignType
 from coimport.isolation.modules import Module
 from coimport.isolation.splits import Link
 from coimport.model.findings import Culprit, Finding, Severity
+from coimport.support.words import some
 from coimport_buildcfg.policy import TagPolicy, merge_groups
 
 _TABLE = "[tool.coimport.isolation]"
 _MECHANISMS = {
-    "split-type": "Modules see each other's bound types and exception translators only if their ids are equal. "
-    "Otherwise a call that hands an object over raises TypeError, and a derived class cannot be made.",
-    "shared-helper": "The library is compiled once, so its binding code has one id. A module that links it and has "
-    "another id holds two, and the link order decides which is live.",
+    "split-type": "Modules share bound types and exception translators only if they have the same id. "
+    "With different ids, passing an object from one to the other raises TypeError, and subclassing fails.",
+    "shared-helper": "The library is compiled once, with one id. A module with a different id would contain both, "
+    "and the link order would decide which one it uses.",
 }
 _SHOWN = 3
 
@@ -32,7 +33,9 @@ def link_findings(
         if kept := [name for name in group if name in asked.keep]:
             outcome, line = f"{kept[0]} keeps the default id, so the others must too", _keep_line(asked, group)
         else:
-            outcome = "coimport gave them the same id" if regrouped else "That fails with separate ids"
+            outcome = (
+                "coimport gave them the same id" if regrouped else "They need the same id, but `auto-group` is off"
+            )
             line = f"groups = {json.dumps(groups)}"
         findings.append(
             Finding(
@@ -41,7 +44,7 @@ def link_findings(
                 f"{reasons}. {outcome}.",
                 _culprits(modules, [inside[0].user, inside[0].owner, *group]),
                 mechanism=_MECHANISMS[inside[0].rule],
-                today="None is needed: they now share an id." if regrouped else "Do not release this wheel.",
+                today="None needed." if regrouped else "Do not release this wheel.",
                 maintainers=f"Under {_TABLE}, set {line}",
             )
         )
@@ -55,11 +58,11 @@ def twin_findings(twins: Sequence[Link], modules: Sequence[Module], policy: TagP
         yield Finding(
             twins[0].rule,
             Severity.WARNING,
-            f"{twins[0].user} {twins[0].reason}, and with an id each they do not accept each other's objects.",
+            f"{twins[0].user} {twins[0].reason}. With separate ids, they do not accept each other's objects.",
             _culprits(modules, [twins[0].user, twins[0].owner]),
-            mechanism="Modules that bind a type as module_local can still hand it over, but only within one id.",
-            today="Nothing, if each module is given only its own objects.",
-            maintainers=f"Otherwise, under {_TABLE}, set groups = {json.dumps(groups)}",
+            mechanism="Modules that bind a type as module_local can pass it to each other only with the same id.",
+            today="None needed, if each module is given only its own objects.",
+            maintainers=f"If they do exchange objects, under {_TABLE}, set groups = {json.dumps(groups)}",
         )
 
 
@@ -70,19 +73,22 @@ def foreign_findings(types: Sequence[ForeignType], modules: Sequence[Module], po
         first = max(alike, key=lambda each: each.owner is not None)
         binder = f"only {first.owner.distribution} binds" if first.owner else "nothing in its wheel binds"
         if first.doubt and first.owner:
-            binder = f"{first.owner.distribution} also contains, and may bind ({first.doubt})"
-        more = f" The same goes for {len(alike) - 1} more." if len(alike) > 1 else ""
+            binder = f"{first.owner.distribution} also uses, so the two may exchange objects ({first.doubt})"
+        elif first.doubt:
+            binder = "nothing in its wheel seems to bind"
+        others = [name for name in dict.fromkeys(each.name for each in alike) if name != first.name]
+        more = f" The same goes for {some(others)}." if others else ""
         users = [name for each in alike for name in policy.group_of(each.module)]
+        is_grouped = any(name in group for name in users for group in policy.groups)
         yield Finding(
             "foreign-type",
             Severity.ERROR if is_error else Severity.WARNING,
             f"{first.module} uses the C++ type {first.name}, which {binder}.{more}",
             _culprits(modules, [first.module]) + ((first.owner.culprit,) if first.owner else ()),
-            mechanism="An isolated module cannot see the types that another distribution binds, so it can neither take "
-            "nor return them, nor derive from them.",
-            today="Do not release this wheel." if is_error else "Nothing, if no other distribution binds it.",
-            maintainers=f"If the type comes from another distribution, then under {_TABLE} set "
-            f"{_keep_line(policy, users)}, in place of any group of theirs",
+            mechanism="An isolated module cannot take, return or subclass a type that another package binds.",
+            today="Do not release this wheel." if is_error else "None needed, if no other package binds it.",
+            maintainers=f"If the type is shared with another package, keep the default id: under {_TABLE}, "
+            f"{'remove these modules from `groups`, and ' if is_grouped else ''}set {_keep_line(policy, users)}",
         )
 
 

@@ -63,7 +63,7 @@ def suspected_foreign(
         for name in sorted({*report.unbound, report.unknown_bases.get(module.name, "")} - {""}):
             own = {each for each in module.types if each.startswith(mangled_forms(name))}
             if own and own.isdisjoint(siblings) and own.isdisjoint(elsewhere):
-                found.append(ForeignType(module.name, name, None, True))
+                found.append(ForeignType(module.name, name, None, True, doubt))
         shared = sorted(module.types & set(elsewhere))
         found += [ForeignType(module.name, readable_type(name), elsewhere[name], True, doubt) for name in shared]
     return found

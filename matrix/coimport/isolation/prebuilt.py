@@ -28,7 +28,7 @@ from coimport.support import progress
 from coimport_buildcfg.policy import TagPolicy
 
 _NOTE_FILE = "COIMPORT"  # in .dist-info
-_NO_SOURCES = "without its sources, coimport cannot tell more"
+_NO_SOURCES = "a build from source would tell more"
 _REBUILD = "Build it from source with `coimport build`."
 
 

@@ -53,16 +53,16 @@ def _judge(module: Module, policy: TagPolicy, scripts: str) -> Iterator[Finding]
         return
     if tag and module.marks == {mark_of(tag)} and len(ids) <= 1 and all(MARK.search(each) for each in ids):
         return
-    keep = f'If it must use another distribution\'s types, add keep = ["{module.name}"] to [tool.coimport.isolation].'
+    keep = f'If it must use another package\'s types, add keep = ["{module.name}"] to [tool.coimport.isolation].'
     if len(ids) > 1:
         yield _error(
             f"holds {len(ids)} pybind11 ids: {', '.join(ids)}",
-            "Part of its code was compiled with another id, and the link order decides which one is live.",
+            "Part of its code was compiled with another id, and the link order decides which one it uses.",
             f"Compile every library that includes pybind11 as a target of this build, not beforehand. {keep}",
         )
     elif module.marks and (tag is None or module.marks != {mark_of(tag)}) and not _is_opted_in(policy, module, scripts):
         yield _error(
-            f"got {ids[0] if ids else 'a nanobind domain'}, which the isolation settings do not give it",
+            f"got {ids[0] if ids else 'a nanobind domain'}, but the isolation settings ask for another",
             "Its build target could not be matched to its import name, or it shares a library with a kept module.",
             "Put the modules that share a helper library in one group, or keep them all.",
         )
@@ -79,7 +79,7 @@ def _judge(module: Module, policy: TagPolicy, scripts: str) -> Iterator[Finding]
         yield _error("still has nanobind's default domain", "NB_DOMAIN did not reach its sources.", keep)
     elif policy.overrules(module.name) and (len(policy.group_of(module.name)) > 1 or not ids):
         yield _error(
-            "has an id of the project's own, and not the one that it has to share",
+            "sets its own id, so it cannot share the id of its group",
             "A #define in the sources wins over any build setting.",
             "Put #ifndef PYBIND11_COMPILER_TYPE around that #define.",
         )
@@ -89,7 +89,7 @@ def _judge(module: Module, policy: TagPolicy, scripts: str) -> Iterator[Finding]
             Severity.WARNING,
             f"keeps the {f'id {ids[0]}' if ids else 'nanobind domain'} that the project itself sets",
             mechanism="coimport leaves a project's own choice in place, since another wheel may rely on it.",
-            today="Nothing, if no other project uses that value.",
+            today="None needed, if no other project uses that value.",
             maintainers="Remove the setting to let coimport choose an id for each module.",
         )
 

@@ -66,7 +66,13 @@ class ProjectBuilds:
     def run(self, policy: TagPolicy, *, survey: bool = False, runs_tests: bool = True) -> Output:
         recipe = self.job.recipe
         request = Request(policy, recipe.backend, recipe.backend_path, recipe.install_dir, survey)
-        kind = "an unoptimised survey" if survey else "the wheel" if runs_tests else "the wheel, without tests"
+        kind = (
+            "without optimisation, to see which C++ types its modules share"
+            if survey
+            else "the wheel"
+            if runs_tests
+            else "the wheel, without tests"
+        )
         heading = f"==== coimport: build {len(self.logs) + 1} of {recipe.name} for {self.job.build.id}: {kind}\n"
         try:
             output = build_once(self.builder, replace(self.job, runs_tests=runs_tests), request, self.sources)
@@ -135,7 +141,7 @@ def _find_splits(builds: ProjectBuilds, built: TaggedWheel) -> _Splits:
     dependencies = [str(built.output.wheel)] if built.inventory.distributions[0].requires else []
     elsewhere = types_elsewhere(modules, binding_binaries(builds.job.build.target, [dependencies, builds.beside]))
     links = [Link(*pair, f"derives a class from one of {pair[1]}") for pair in report.inherits if pair in pairs]
-    suspected, foreign, twins = splits.suspected_links(modules, "the survey build that would tell more failed"), [], []
+    suspected, foreign, twins = splits.suspected_links(modules, "a debug build would tell more, but it failed"), [], []
     if suspected or elsewhere or report.unbound or report.is_blind:
         survey, failure = _survey(builds, built)
         surveyed = {name for users in survey for name in users.split(",")}
@@ -143,12 +149,18 @@ def _find_splits(builds: ProjectBuilds, built: TaggedWheel) -> _Splits:
         links += splits.surveyed_links(modules, survey)
         links += [link for link in suspected if not {link.user, link.owner} <= surveyed]
         foreign = surveyed_foreign(modules, survey, elsewhere, report.unknown_bases)
-        foreign += suspected_foreign(unsurveyed, modules, elsewhere, report, "its survey build failed")
+        foreign += suspected_foreign(
+            unsurveyed, modules, elsewhere, report, "a debug build would tell more, but it failed"
+        )
         twins = splits.local_twins(modules, survey)
         if failure and report.is_blind and not foreign and not links:
-            why = "its modules cannot be imported here, and an unoptimised build of it fails"
+            why = "its modules cannot be imported here, and a debug build of it fails"
             message = f"cannot tell whether isolation breaks {builds.job.recipe.name}: {why}"
-            raise BuildError(message, "Fix either one, or list the modules under isolation.keep.", failure.output)
+            raise BuildError(
+                message,
+                "Fix either one, or list the modules in `keep` under [tool.coimport.isolation].",
+                failure.output,
+            )
     if report.failure and pairs and not links and not foreign:
         links = _links_by_trial(builds, built, report.failure)
     return _Splits(links, foreign, twins)

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--builder", choices=options.BUILDERS, help="default: the config's, or else host")
     parser.add_argument(
         "-C", "--config-setting", dest="settings", action="append", default=[], metavar="KEY=VALUE",
-        help="a setting for the project's build back end",
+        help="a setting for the project's build backend",
     )  # fmt: skip
     options.add_json(parser)
 
