@@ -20,7 +20,6 @@ from coimport.engine.orders import Unit
 from coimport.engine.proof import prove
 from coimport.engine.request import Composer, Request
 from coimport.engine.runs import Outcome, Runs
-from coimport.model.config import Config
 from coimport.model.findings import Culprit
 from coimport.model.scenarios import Attempt, Phase, Scenario, Status
 from coimport.rules.evidence.case import Case, Cause
@@ -69,7 +68,8 @@ def _from_imports(first: Outcome, runs: Runs, request: Request) -> Diagnosis | N
         return None  # such as a module that is not installed
     # An import that the program expects to fail must not end the scenario.
     scenario = Scenario(order, optional=tuple(module for module in order if module != attempt.module))
-    (outcome,) = runs.run([scenario], 1, Config.timeout + 3 * attempt.seconds)
+    runs = replace(runs, deadline=10 + 4 * attempt.seconds)
+    (outcome,) = runs.run([scenario])
     if not is_alike(outcome.attempt, attempt):
         return None
     needed = tuple(module for module in order if module not in outcome.attempt.skipped)

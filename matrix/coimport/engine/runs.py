@@ -57,6 +57,7 @@ class Runs:
 
     runner: Runner
     baselines: Baselines | None = None
+    deadline: float = Config.timeout  # for imports, where the runner sets none
     log: dict[Scenario, list[Attempt]] = field(default_factory=dict)
     slow: dict[Scenario, float] = field(default_factory=dict)  # those that needed a longer deadline
 
@@ -114,7 +115,7 @@ class Runs:
         """Many slow imports in one process are not a hang."""
         if scenario.command:
             return None
-        return max(self.runner.timeout or Config.timeout, 3 * self.usual_seconds(scenario), self.slow.get(scenario, 0))
+        return max(self.runner.timeout or self.deadline, 3 * self.usual_seconds(scenario), self.slow.get(scenario, 0))
 
     def _with_patience(self, scenario: Scenario, attempt: Attempt) -> Attempt:
         """Work that ran out of time may be only slow, or short of a core. It gets longer, with nothing beside it."""
