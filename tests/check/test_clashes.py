@@ -4,15 +4,9 @@ import shlex
 import subprocess
 import sys
 
-from helpers.native import PYTHON_H, TAGS, check, files_of, library, package
+from helpers.native import PYTHON_H, TAGS, check, files_of, library, package, solver_user
 from helpers.tools import coimport
 from helpers.wheels import make_wheel
-
-
-def solver_user(folder, name, functions, platform):
-    solver = library(folder / name, "libsolver", "".join(f"API int {f}() {{ return 1; }}" for f in functions), platform)
-    source = f'extern "C" int {functions[-1]}(); API int run() {{ return {functions[-1]}(); }}'
-    return package(folder, name, "", [library(folder / name, name, source, platform, [solver]), solver], platform)
 
 
 def test_one_name_for_two_libraries(tmp_path, platform):

@@ -1,5 +1,6 @@
 """Small packages around really compiled libraries, for Linux and for Windows."""
 
+import json
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -30,6 +31,15 @@ PRELUDE = """
 #define FIND(library, name) dlsym(library, name)
 #define NAP(ms) usleep(1000 * ms)
 #endif
+"""
+
+_SCRIPTED = """
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "scripted", nullptr, -1};
+static PyObject *start(const char *source) {
+    PyObject *module = PyModule_Create(&definition), *names = PyModule_GetDict(module);
+    PyDict_SetItemString(names, "__builtins__", PyEval_GetBuiltins());
+    return PyRun_String(source, Py_file_input, names, names) ? module : nullptr;
+}
 """
 
 
@@ -68,3 +78,28 @@ def check(*arguments, platform="linux", exercises=None, **options):
 
 def files_of(finding):
     return [culprit["file"] for culprit in finding["culprits"]]
+
+
+def scripted_modules(folder, name, modules, code="", **options):
+    """A wheel of real extension modules. `modules` maps each name in the package to Python that its start-up runs."""
+    inits = (
+        f"PyMODINIT_FUNC PyInit_{leaf}() {{ return start({json.dumps(source)}); }}\n"
+        for leaf, source in {module.rpartition(".")[2]: source for module, source in modules.items()}.items()
+    )
+    binary = library(
+        Path(folder).with_name(f"{Path(folder).name} build") / name, "all", _SCRIPTED + "".join(inits), flags=PYTHON_H
+    ).read_bytes()
+    files = {f"{name}/{module.replace('.', '/')}.so": binary for module in modules}
+    files |= {f"{path.rpartition('/')[0]}/__init__.py": "" for path in files} | {f"{name}/__init__.py": code}
+    python = f"cp{sysconfig.get_config_var('py_version_nodot')}"
+    return make_wheel(folder, name, files, tag=f"{python}-{python}-manylinux_2_17_x86_64", **options)
+
+
+def aborts_after(module):
+    return f"import os, sys\nif {module!r} in sys.modules: os.abort()\n"
+
+
+def solver_user(folder, name, functions, platform):
+    solver = library(folder / name, "libsolver", "".join(f"API int {f}() {{ return 1; }}" for f in functions), platform)
+    source = f'extern "C" int {functions[-1]}(); API int run() {{ return {functions[-1]}(); }}'
+    return package(folder, name, "", [library(folder / name, name, source, platform, [solver]), solver], platform)

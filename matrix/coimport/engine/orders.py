@@ -98,9 +98,7 @@ def describe_missable(runs: int) -> str:
     """The highest failure rate at which all of `runs` would still pass 1 time in 20."""
     rate = 1 - 0.05 ** (1 / runs)
     if runs == 1:
-        return (
-            "Each scenario ran once, so a rare fault could have been missed. See --repeat, or `repeat` in a config."
-        )
+        return "Each scenario ran once, so a rare fault could have been missed. See --repeat, or `repeat` in a config."
     return f"Each scenario passed {runs} runs. A fault in under {rate:.1%} of runs could have been missed (95% level)."
 
 

@@ -112,7 +112,9 @@ def _ending(log: Log, exit: Exit, scenario: Scenario, shorten: Callable[[str], s
         return Attempt(Status.NOT_STARTED, detail=raised.error if raised else cause), place
     if forgiven := _forgiven_by_host(log, exit, scenario, shorten):
         return forgiven
-    if raised and (not log.is_program or (exit.code and not exit.crash)):
+    # A binary whose start-up failed often cannot shut down either, and the first fault is the one to tell.
+    came_first = raised and raised.place.extension and "completed" in log.shutdown and exit.code != 0
+    if raised and (not log.is_program or (exit.code and not exit.crash) or came_first):
         attempt = raising(Attempt(Status.EXCEPTION), raised)
         return replace(attempt, status=Status.EARLY_EXIT) if log.exited else attempt, raised.place
     if crash := _crash(log, exit):

@@ -48,7 +48,7 @@ class Watchdog:
         if wait and (is_exiting or wait.only_for_each_other):
             limits[pid, "waiting", wait.work] = limit
         if is_exiting and not self._has_deadline and (self._has_own_pids or log == self._all_logs()[0]):
-            limits[pid, "exiting"] = _LONGEST_EXIT
+            limits[pid, "exiting"] = _IF_IDLE if b"{'kind': 'uncaught'" in tail else _LONGEST_EXIT
         return limits
 
     def _running(self) -> list[tuple[int, Path]]:

@@ -62,8 +62,8 @@ def explain(case: Case) -> Iterator[Cause]:
             _message(change, changer),
             (changer, *(each for each in victims if each.distribution != changer.distribution)),
             _MECHANISM,
-            f"put {_words(change)} back after importing {change.module}",
-            _UPSTREAM,
+            _workaround(change),
+            _upstream(change),
             experiments=functools.partial(_restoring, change),
             is_likely=change.state.rpartition(" ")[2] in case.attempt.text,
             hazard=_message(change, changer),
@@ -92,11 +92,22 @@ def _warning(change: Change, changer: Culprit, readers: tuple[Culprit, ...]) -> 
         (changer, *readers),
         (change.module,),
         Phase.IMPORT,
-        today=f"if it causes trouble, put {_words(change)} back after the import (not tried)",
-        maintainers=_UPSTREAM,
+        today=f"if it causes trouble, {_workaround(change)} (not tried)",
+        maintainers=_upstream(change),
         mechanism=_MECHANISM,
         observations=(Observation(False, f"import {change.module}", f"changes {_words(change)}"),),
     )
+
+
+def _workaround(change: Change) -> str:
+    return (
+        "set PYTHON_GIL=0" if _kind(change) == "gil" else f"put {_words(change)} back after importing {change.module}"
+    )
+
+
+def _upstream(change: Change) -> str:
+    declare = "make the module thread-safe, and declare Py_MOD_GIL_NOT_USED (in pybind11, py::mod_gil_not_used())"
+    return declare if _kind(change) == "gil" else _UPSTREAM
 
 
 def _concerns_everyone(change: Change) -> bool:

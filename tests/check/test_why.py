@@ -1,0 +1,203 @@
+"""`coimport why`, on real commands in an environment that has no coimport."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from coimport import api
+from coimport.hosts.wine import wine_environment
+from coimport.install.environments import provide_environment
+from coimport.install.interpreters import find_interpreter
+from coimport.model.targets import Platform
+from helpers.native import library, package, scripted_modules, solver_user
+from helpers.tools import Ran, require, write_files
+
+pytestmark = pytest.mark.xdist_group("why")
+CLASH = "import quiet, alpha\nimport beta\n"
+FAULTY = (
+    "API void crash() { *(volatile int *) 0 = 1; } API void later() { atexit(crash); } API void block() { pause(); }"
+)
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mon environnement é")
+    wheels = [
+        solver_user(folder, "alpha", ["solve"], "linux"),
+        solver_user(folder, "beta", ["solve", "more"], "linux"),
+        package(folder, "faulty", "", [library(folder, "faulty", FAULTY)]),
+        package(folder, "setter", "os.environ['DATA_HOME'] = '/elsewhere'\nos.environ['DECOY'] = '1'"),
+        scripted_modules(folder / "dist", "quiet", {"_core": ""}, "from . import _core"),
+        scripted_modules(
+            folder / "dist",
+            "odd",
+            {"_core": "import os, sys\nlate = 'quiet' in sys.modules\ndef work(): late and os.abort()"},
+        ),
+    ]
+    uv = [sys.executable, "-m", "uv"]
+    subprocess.run([*uv, "venv", "-q", "--python", sys.executable, folder / "env"], check=True)
+    subprocess.run(
+        [*uv, "pip", "install", "-q", "--python", folder / "env", *wheels, "pytest", "pytest-xdist"], check=True
+    )
+    return folder / "env" / "bin" / "python"
+
+
+@pytest.fixture
+def why(tmp_path, python):
+    def why(source, *flags, command=(python, "app.py"), **options):
+        write_files(tmp_path, {"app.py": f"open('runs', 'a').write('.')\n{source}"})
+        words = [sys.executable, "-m", "coimport", "why", "--json=result.json", *flags, "--", *command]
+        done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, **{"input": ""} | options)
+        return Ran(done.returncode, done.stdout + done.stderr, json.loads((tmp_path / "result.json").read_text()))
+
+    return why
+
+
+def runs(folder):
+    return len((folder / "runs").read_text())
+
+
+def test_a_healthy_command_runs_once_as_it_is(why, tmp_path):
+    ran = why(
+        "import quiet, os, sys\nprint(sys.stdin.read(), os.environ['MINE'])",
+        input="typed",
+        env=os.environ | {"MINE": "kept"},
+    )
+    assert (ran.code, runs(tmp_path), "typed kept" in ran.text, "ended cleanly" in ran.text) == (0, 1, True, True)
+
+
+def test_a_clash_is_shrunk_to_its_imports_and_the_output_is_shown_once(why, python):
+    def snapshot():
+        return {path for path in python.parent.parent.rglob("*") if "__pycache__" not in path.parts}
+
+    before = snapshot()
+    ran = why(f"print('hel' + 'lo')\n{CLASH}")
+    assert (ran.code, ran.rules, ran.first["order"]) == (1, ["library-name-clash"], ["alpha", "beta"])
+    assert (ran.text.count("hello"), ran.text.count("--once"), snapshot()) == (1, 1, before)
+    assert ran.first["reproduce"].startswith("coimport check alpha==1.0 beta==1.0")
+
+
+@pytest.mark.parametrize("how", ["module", "shell", "child", "worker", "pytest"])
+def test_however_python_is_started(why, python, tmp_path, how):
+    lazy = "def test_it():\n    import alpha\n    import beta\n"
+    worker = (
+        "import multiprocessing as m\nif __name__ == '__main__':\n    m.get_context('spawn').Pool(1).apply(test_it)"
+    )
+    source, command = {
+        "module": (f"{lazy}test_it()", [python, "-m", "app"]),
+        "shell": (f"{lazy}test_it()", ["sh", "-c", f'cd . && "{python}" app.py']),
+        "child": (
+            "import subprocess, sys\nsys.exit(subprocess.call([sys.executable, '-c', 'import alpha, beta']))",
+            [python, "app.py"],
+        ),
+        "worker": (lazy + worker, [python, "app.py"]),
+        "pytest": (lazy, [python.with_name("pytest"), "-q", "app.py"]),
+    }[how]
+    ran = why(source, command=command)
+    assert (ran.code, ran.rules) == (1, ["library-name-clash"]), ran.text
+
+
+def test_a_cause_that_needs_the_program_is_proved_on_it(why, tmp_path, python):
+    ran = why("import quiet, setter, os\nassert not os.getenv('DATA' + '_HOME')", "--fix=fix")
+    assert (ran.rules, ran.first["order"], "DATA_HOME" in ran.first["message"]) == (
+        ["process-state-changed"],
+        ["setter"],
+        True,
+    )
+    fixed = subprocess.run(
+        [python, "-c", "import coimport_fix, app"], cwd=tmp_path, env=os.environ | {"PYTHONPATH": "fix"}
+    )
+    assert fixed.returncode == 0
+
+
+def test_an_unknown_clash_is_found_by_moving_imports(why, tmp_path):
+    ran = why("import alpha, quiet, faulty, odd._core\nodd._core.work()")
+    assert (ran.rules, ran.first["order"]) == (["unexplained-clash"], ["quiet", "odd._core"]), ran.text
+    assert "import odd._core first" in ran.first["today"]
+    assert runs(tmp_path) <= 12
+
+
+def test_a_crash_inside_one_package_names_its_file_and_no_bystander(why):
+    ran = why("import quiet, setter, faulty, alpha\nfaulty.lib.crash()")
+    assert (ran.code, [each["file"] for each in ran.first["culprits"]]) == (1, ["faulty/faulty.so"]), ran.text
+    assert "app.py" in ran.first["python_stack"] and ran.first["stacks"]
+
+
+@pytest.mark.parametrize("runner", [["app.py"], ["-m", "pytest", "app.py"]])
+def test_an_ordinary_error_is_no_clash(why, python, runner):
+    ran = why(
+        "import quiet, setter, alpha\ndef test_it():\n    assert 1 == 2\nif __name__ == '__main__': test_it()",
+        command=[python, *runner],
+    )
+    assert (ran.code, ran.rules, ran.first["culprits"]) == (1, ["command-failed"], []), ran.text
+    assert "no clash was found" in ran.first["message"] and "app.py" in ran.first["python_stack"]
+
+
+def test_a_crash_at_exit_that_xdist_does_not_report(why, python):
+    ran = why(
+        "def test_it():\n    import faulty\n    faulty.lib.later()", command=[python, "-m", "pytest", "-n1", "app.py"]
+    )
+    assert (ran.code, ran.first["culprits"][0]["file"], ran.first["phase"]) == (1, "faulty/faulty.so", "unload"), (
+        ran.text
+    )
+
+
+def test_once_only_watches(why, tmp_path):
+    ran = why(CLASH, "--once")
+    assert (ran.code, runs(tmp_path), ran.rules) == (1, 1, ["library-name-clash"])
+
+
+def test_repeat_hunts_a_rare_fault(why):
+    source = "import faulty\nif len(open('runs').read()) == 3: faulty.lib.crash()"
+    assert why(source).code == 0
+    assert why(source, "--repeat=5").first["culprits"][0]["file"] == "faulty/faulty.so"
+
+
+def test_a_deadline_makes_a_hang(why):
+    ran = why("import faulty\nfaulty.lib.block()", "--timeout=1", "--once")
+    assert (ran.code, ran.first["culprits"][0]["file"], "hangs" in ran.first["message"]) == (
+        1,
+        "faulty/faulty.so",
+        True,
+    )
+
+
+def test_ctrl_c_shows_where_it_was(python, tmp_path):
+    source = "import faulty\nopen('ready', 'w').close()\nfaulty.lib.block()"
+    words = [sys.executable, "-m", "coimport", "why", "--", python, "-c", source]
+    with subprocess.Popen(words, cwd=tmp_path, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as process:
+        while not (tmp_path / "ready").exists() and process.poll() is None:
+            time.sleep(0.05)
+        time.sleep(0.3)
+        process.send_signal(signal.SIGINT)
+        text = process.communicate()[0]
+    assert (process.returncode, "interrupted in faulty's faulty.so" in text, "line 3" in text) == (1, True, True), text
+
+
+@pytest.mark.parametrize(
+    ("command", "words"), [(["no-such-program"], "no such command"), (["true"], "no Python"), ([], "no command")]
+)
+def test_a_command_that_cannot_be_watched(why, command, words):
+    ran = why("", command=command)
+    assert (ran.code, words in ran.text) == (2, True), ran.text
+
+
+def test_as_a_function(python):
+    assert [each.rule for each in api.why([python, "-c", CLASH]).findings] == ["library-name-clash"]
+
+
+def test_a_windows_command(why, tmp_path):
+    require("wine")
+    wine_environment()
+    wheels = [
+        solver_user(tmp_path, "alpha", ["solve"], "windows"),
+        solver_user(tmp_path, "beta", ["solve", "more"], "windows"),
+    ]
+    environment = provide_environment(find_interpreter(Platform.WINDOWS, None), list(map(str, wheels)))
+    ran = why("import alpha, beta", command=["wine", environment.python, "app.py"])
+    assert (ran.code, ran.rules, ran.result["depth"]) == (1, ["library-name-clash"], "wine"), ran.text
