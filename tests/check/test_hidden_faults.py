@@ -93,7 +93,8 @@ def test_a_slow_import_is_no_hang(tmp_path):
 
 
 def test_a_log_that_cannot_be_written_blames_no_wheel(tmp_path):
-    fill = "import resource, signal\nsignal.signal(signal.SIGXFSZ, signal.SIG_IGN)\nresource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))"
+    fill = "import resource, signal\nsignal.signal(signal.SIGXFSZ, signal.SIG_IGN)\n"
+    fill += "resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))"
     ran = check(package(tmp_path, "alpha", fill))
     assert (ran.code, ran.rules) == (3, []), ran.text
 

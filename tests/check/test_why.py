@@ -19,9 +19,8 @@ from helpers.tools import Ran, require, write_files
 
 pytestmark = pytest.mark.xdist_group("why")
 CLASH = "import quiet, alpha\nimport beta\n"
-FAULTY = (
-    "API void crash() { *(volatile int *) 0 = 1; } API void later() { atexit(crash); } API void block() { pause(); }"
-)
+FAULTY = "API void crash() { *(volatile int *) 0 = 1; }"
+FAULTY += "API void later() { atexit(crash); } API void block() { for (;;) pause(); }"
 
 
 @pytest.fixture(scope="module")

@@ -99,7 +99,7 @@ def aborts_after(module):
     return f"import os, sys\nif {module!r} in sys.modules: os.abort()\n"
 
 
-def solver_user(folder, name, functions, platform):
+def solver_user(folder, name, functions, platform, code=""):
     solver = library(folder / name, "libsolver", "".join(f"API int {f}() {{ return 1; }}" for f in functions), platform)
     source = f'extern "C" int {functions[-1]}(); API int run() {{ return {functions[-1]}(); }}'
-    return package(folder, name, "", [library(folder / name, name, source, platform, [solver]), solver], platform)
+    return package(folder, name, code, [library(folder / name, name, source, platform, [solver]), solver], platform)

@@ -24,12 +24,14 @@ from coimport.probe.prober import Prober
 from coimport.rules import judge
 from coimport.rules.evidence.frames import distribution_of_module
 from coimport.scan.inventory import read_library
+from coimport.scan.process import process_of
 from coimport.support.shell import shell_line
 from coimport.support.words import some
 
 if TYPE_CHECKING:
     from coimport.commands.fix import Repair
 
+_MOST_PINS = 8  # in a reproduction, before those that play no part are left out
 _PRELOADED = "--preload"
 
 
@@ -229,6 +231,9 @@ def _reproducer(
 ) -> Callable[[Scenario, Collection[str]], str]:
     def reproduce(scenario: Scenario, needed: Collection[str]) -> str:
         command = selection.command("check", packages.environment.interpreter.target, packages.inventory, needed)
+        if needed and len(selection.requirements.items) > _MOST_PINS and not selection.env:
+            kept = {name for each in needed for name in process_of(packages.inventory).required_by(each)}
+            command = [word for word in command if "==" not in word or word.partition("==")[0] in kept]
         flags = [("--import", module) for module in scenario.order]
         flags += [
             ("--exercise", f"{e.module}={options.exercises.get(e.module, e.path)}")

@@ -74,6 +74,8 @@ class _Examination:
             self.not_tried.append(describe_missable(self.request.repeat))
         self.not_tried += [f"`{describe(each)}` ran out of time once, and was given longer." for each in self.runs.slow]
         warnings = warnings_from_imports(alone, self.runs, self.composer, self.found.passed_over)
+        told = {(each.finding.rule, each.finding.culprits[0].distribution) for each in self.diagnoses}
+        warnings = (each for each in warnings if not any((each.rule, c.distribution) in told for c in each.culprits))
         return Conclusion(
             tuple(merge_causes([*(each.finding for each in self.diagnoses), *map(self.request.waive, warnings)])),
             tuple(self.diagnoses),

@@ -85,6 +85,7 @@ class Log:
     notes: dict[str, str] = field(default_factory=dict)
     names: dict[str, str] = field(default_factory=dict)
     failed_loads: dict[str, str] = field(default_factory=dict)
+    failed_imports: dict[str, str] = field(default_factory=dict)  # error -> module
     origins: dict[str, str] = field(default_factory=dict)
     idle: list[str] = field(default_factory=list)
     tests: Tests | None = None
@@ -134,7 +135,6 @@ class _Reader:
         self.log, self.shorten = Log(shorten=shorten), shorten
         self.open_fault: Fault | None = None
         self.loading: list[str] = []
-        self.failed_imports: dict[str, str] = {}  # error -> module
         self.seen: set[str] = set()
 
     def process_event(self, event: dict[str, Any]) -> None:
@@ -197,7 +197,7 @@ class _Reader:
             case "imported" if makes_steps:
                 self.begin(Phase.EXERCISE, "")
             case "import-failed" if makes_steps:
-                self.failed_imports[str(event["error"])] = log.place.module or ""
+                self.log.failed_imports[str(event["error"])] = log.place.module or ""
             case "origin":
                 log.origins[str(event["module"])] = self.shorten(event["path"])
             case "libraries":
@@ -233,7 +233,7 @@ class _Reader:
         # The innermost failed first. Its error may have been wrapped in another on the way out.
         blamed = (path for path, own in self.log.failed_loads.items() if own.partition(": ")[2] in error + stack)
         place = replace(self.log.place, extension=next(blamed, None))
-        if module := self.failed_imports.get(error):
+        if module := self.log.failed_imports.get(error):
             place.phase, place.module = Phase.IMPORT, module
         return Raised(error, place, stack, tuple(map(self.shorten, event.get("files", ()))), str(event.get("what", "")))
 

@@ -38,6 +38,8 @@ def judge_run(logs: Sequence[Log], exit: Exit, scenario: Scenario, locate: Calla
             parent_stacks=attempt.stacks,
             is_forked_from_threads=True,
         )
+    if scenario.command and attempt.status is Status.EXCEPTION and attempt.phase is Phase.EXERCISE:
+        attempt = _in_worker(attempt, others, judge)
     counts = [log.tests for log in logs if log.tests and (log.parent is None or log is main)]
     attempt = replace(
         attempt,
@@ -70,6 +72,21 @@ def _main_process(logs: Sequence[Log], exit: Exit, scenario: Scenario) -> tuple[
         if (log.tests and log.tests.failed) or (hides_codes and (log.exit_code or (log.raised and not log.tests))):
             return log, replace(exit, code=log.exit_code or 1)
     return tops[-1], exit
+
+
+def _in_worker(attempt: Attempt, others: Sequence[Log], judge: Callable[[Log, Exit], Attempt]) -> Attempt:
+    """A pool raises a worker's exception again in the parent. If an import raised it, that is the place."""
+    for log in (log for log in others if attempt.detail in log.failed_imports):
+        failed = (path for path, error in log.failed_loads.items() if error.partition(": ")[2] in attempt.detail)
+        return replace(
+            attempt,
+            phase=Phase.IMPORT,
+            module=log.failed_imports[attempt.detail],
+            extension=next(failed, None),
+            failed_loads=log.failed_loads,
+            steps=judge(log, Exit(0)).steps,
+        )
+    return attempt
 
 
 def _is_stuck_fork(log: Log) -> bool:

@@ -26,6 +26,7 @@ from coimport.support.symbols import demangle
 
 # The interpreter has bound the C library before any wheel loads. The C++ runtime has a test of its own.
 _BOUND_EARLY = re.compile(r"ld-linux|lib(?:c|m|dl|rt|util|pthread|gcc_s|stdc\+\+|python[\d.]+)\.so")
+_FUNCTION_STATIC = ("_ZZ", "_ZGVZ")
 _HOUSEKEEPING = re.compile(r"_(?:init|fini|end|edata)$|_+bss_|_+end_|PyInit|PyModExport|__pyx_module_is_main")
 
 
@@ -33,12 +34,13 @@ class Leak(NamedTuple):
     leaker: Binary
     victims: list[Binary]
     what: str
+    is_worth_telling: bool = True
 
 
 def hazards(process: Process) -> Iterator[Finding]:
     reported = set()
-    for leaker, victims, what in _leaks(process):
-        if leaker.distribution not in reported:
+    for leaker, victims, what, is_worth_telling in _leaks(process):
+        if is_worth_telling and leaker.distribution not in reported:
             reported.add(leaker.distribution)
             yield Finding(
                 "leaked-cxx-runtime",
@@ -63,9 +65,9 @@ def _leaks(process: Process) -> Iterator[Leak]:
     if process.platform is not Platform.LINUX:  # elsewhere, each import names its library
         return
     for find in (_runtime_leaks, _global_leaks, _system_library_leaks, _unique_leaks):
-        for leaker, candidates, what in find(process):
-            if victims := [each for each in candidates if each.distribution != leaker.distribution]:
-                yield Leak(leaker, victims, what)
+        for leak in find(process):
+            if victims := [each for each in leak.victims if each.distribution != leak.leaker.distribution]:
+                yield leak._replace(victims=victims)
 
 
 def _runtime_leaks(process: Process) -> Iterator[Leak]:
@@ -135,10 +137,10 @@ def _unique_leaks(process: Process) -> Iterator[Leak]:
         if apart:
             causes[frozenset(owners([first, *apart]))].append((name, [first, *apart]))
     for shared in causes.values():
-        name, holders = min(shared, key=lambda each: each[0])
-        yield Leak(
-            holders[0], holders, f"GNU_UNIQUE symbols, such as {demangle(name)}, of which a process has one instance"
-        )
+        # A static inside an inline function is mostly a constant, so those alone only earn the pair a scenario.
+        name, holders = min(shared, key=lambda each: (each[0].startswith(_FUNCTION_STATIC), each[0]))
+        what = f"GNU_UNIQUE symbols, such as {demangle(name)}, of which a process has one instance"
+        yield Leak(holders[0], holders, what, not name.startswith(_FUNCTION_STATIC))
 
 
 def explain(case: Case) -> Iterator[Cause]:

@@ -38,7 +38,9 @@ def hazards(process: Process) -> Iterator[Finding]:
             message += (
                 ". That is common. It breaks only if they bind one type, or disagree about exceptions or memory layout."
             )
-            today = "nothing, if `coimport check` passes with exercises that make each of them throw from C++"
+            today = (
+                "imports alone prove little here: give `coimport check` an --exercise that makes each throw from C++"
+            )
         yield Finding(
             "shared-internals",
             Severity.WARNING,

@@ -120,6 +120,7 @@ class Watcher:
                 return None
 
             def exec_module(self, module: Any) -> None:
+                del sys.modules[module.__name__]  # the other build must not look loaded
                 __import__(stand_ins[module.__name__])
                 sys.modules[module.__name__] = sys.modules[stand_ins[module.__name__]]
 
