@@ -105,3 +105,9 @@ def test_a_projects_exercises_are_used(tmp_path):
     )
     ran = check(package(tmp_path, "alpha"), cwd=tmp_path)
     assert (ran.code, ran.first["phase"], ran.result["modules"]) == (1, "exercise", ["alpha"])
+
+
+def test_a_broken_config_nearby_is_told_of_and_stops_nothing(tmp_path):
+    write_files(tmp_path, {"coimport.toml": "exercises = 3"})
+    ran = check(package(tmp_path, "alpha"), cwd=tmp_path)
+    assert (ran.code, "exercises were not used" in ran.text) == (0, True)

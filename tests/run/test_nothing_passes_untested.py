@@ -174,3 +174,13 @@ def test_a_peers_optional_module_is_only_a_ledger_entry(release):
     assert release.run() == 0, release.ran.text
     (entry,) = [each for each in release.cell["ledger"] if each["module"] == "peer._gpu"]
     assert (entry["state"], entry["is_peer"], "no driver" in entry["reason"]) == ("left-out", True, True)
+
+
+def test_a_peers_own_fault_at_exit_does_not_fail_the_projects_tests(release):
+    release.peers = [
+        make_wheel(release.root / "peers", "peer", {"peer.py": "import atexit, os; atexit.register(os.abort)"})
+    ]
+    release.add({"_core": ""})
+    assert release.run(PYTEST % "", {"tests/test_it.py": "import alpha._core\ndef test_it(): pass"}) == 0, (
+        release.ran.text
+    )

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from coimport.commands.packages import Packages, install_packages
+from coimport.commands.project_here import with_project_here
 from coimport.commands.selection import Selection
 from coimport.engine import modules
 from coimport.engine.accounts import exercised_distributions, ledger_of
@@ -15,14 +16,13 @@ from coimport.engine.request import Composer, Package, Request, Role
 from coimport.engine.system import describe_system
 from coimport.errors import UnreadableError, UsageError
 from coimport.model.binaries import Binary, Distribution, Inventory
-from coimport.model.config import Config, Project
+from coimport.model.config import Config
 from coimport.model.findings import Gap, Severity, Verdict, ranked
 from coimport.model.results import Result
 from coimport.model.scenarios import Ending, Scenario
 from coimport.peers.profiles import Profiles, load_profiles
 from coimport.probe.prober import Prober
 from coimport.rules import judge
-from coimport.rules.evidence.frames import distribution_of_module
 from coimport.scan.inventory import read_library
 from coimport.scan.process import process_of
 from coimport.support.shell import shell_line
@@ -48,7 +48,6 @@ class CheckOptions:
     models: tuple[Path, ...] = ()
     profiles: tuple[Path, ...] = ()
     diagnose: bool = True  # False: say only whether it fails, and whether alone
-    project: Project | None = None  # whose exercises, alternatives and excuses also count
     fix: Path | None = None
 
 
@@ -129,7 +128,7 @@ def run_check(selection: Selection, options: CheckOptions) -> Checked:
         tuple(library.path for library in modules.libraries_named(options.unload, installed)),
         diagnose=options.diagnose,
     )
-    request = _with_project(request, options.project)
+    request, unread = with_project_here(request)
     conclusion = examine(prober, request)
 
     units = conclusion.units
@@ -157,7 +156,7 @@ def run_check(selection: Selection, options: CheckOptions) -> Checked:
         gpu=conclusion.gpu,
         modules=tuple(unit.modules[0] for unit in units),
         scenarios=conclusion.records,
-        not_tried=(*packages.not_tried, *unimported, *conclusion.not_tried),
+        not_tried=(*unread, *packages.not_tried, *unimported, *conclusion.not_tried),
         ledger=ledger,
         ran_on=describe_system(environment),
     )
@@ -165,16 +164,6 @@ def run_check(selection: Selection, options: CheckOptions) -> Checked:
         command = selection.command("check", environment.interpreter.target, installed)
         result = _with_contracts(result, prober, installed, profiles, options, command)
     return Checked(replace(result, notes=_only_imported(result, conclusion)), prober, request, conclusion)
-
-
-def project_here() -> Project | None:
-    """A config that cannot be read is an error, since its exercises would silently go unrun."""
-    folders = (Path.cwd(), *Path.cwd().parents)
-    if not any((folder / name).is_file() for folder in folders for name in ("coimport.toml", "pyproject.toml")):
-        return None
-    from coimport.config.load import load_project
-
-    return load_project(Path.cwd(), required=False, upward=True)
 
 
 def _validate(options: CheckOptions) -> None:
@@ -200,22 +189,6 @@ def _packages(packages: Packages, chosen: list[Distribution], profiles: Profiles
         chosen = [each for each in packages.inventory.distributions if each.name in native]
     roles = dict.fromkeys(packages.given_as_files, Role.WHEEL)
     return tuple(Package(e, roles.get(e.name, Role.PUBLISHED), profiles.modules_of(e.name)) for e in chosen)
-
-
-def _with_project(request: Request, project: Project | None) -> Request:
-    """Its exercises count for the modules that are being checked. They bring in no other."""
-    if project is None:
-        return request
-    config, inventory = project.config, request.inventory
-    checked = {each.distribution.name for each in request.packages}
-    checked |= {distribution_of_module(module, inventory) for module in request.imports} - {""}
-    paths = {
-        m: project.root / path
-        for m, path in config.exercises.items()
-        if distribution_of_module(m, inventory) in checked
-    }
-    exercises = modules.read_exercises(paths) | dict(request.exercises)
-    return replace(request, exercises=exercises, alternatives=config.alternatives, excused=config.excused)
 
 
 def _only_imported(result: Result, conclusion: Conclusion) -> tuple[str, ...]:

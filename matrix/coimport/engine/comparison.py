@@ -24,6 +24,10 @@ class Baselines:
             causes = [each for each in new if attempt.status is Status.PASS or each.status is Status.CRASH]
             if causes:
                 return replace(causes[0], incidents=tuple(causes), tests=attempt.tests, seconds=attempt.seconds)
+        if attempt.status is Status.EXCEPTION and (changed := next(self._other_exceptions(attempt), None)):
+            after, _, usual = changed.detail.partition(", ")
+            if changed.module == attempt.module and attempt.detail.startswith(f"{after}:"):
+                return replace(attempt, detail=f"{attempt.detail} ({usual})")
         if attempt.status is not Status.PASS or scenario.command:
             return attempt
         wrong = self._mistranslated(attempt) if scenario.tests_translators and not scenario.traced else iter(())

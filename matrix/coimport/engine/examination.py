@@ -31,6 +31,7 @@ class Conclusion:
     units: tuple[Unit, ...]
     outcomes: tuple[Outcome, ...]  # the scenarios as a user would run them, without the experiments
     passed_over: dict[str, str]
+    dying: frozenset[str]  # modules that fail at shutdown alone
     runs: Runs
 
     @property
@@ -84,6 +85,7 @@ class _Examination:
             tuple(self.units),
             tuple(self.outcomes.values()),
             self.found.passed_over,
+            self.composer.dying,
             self.runs,
         )
 

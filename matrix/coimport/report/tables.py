@@ -30,7 +30,7 @@ def overview(result: Result) -> list[Table]:
     tables = [
         ids_table(result.binaries if result.command in ("scan", "build", "isolate") else ()),
         wheels_table(result),
-        orders_table(result.scenarios),
+        orders_table(() if result.command == "why" else result.scenarios),
         controls_table([control for cell in result.cells for control in cell.controls]),
         contracts_table([*result.contracts, *(record for cell in result.cells for record in cell.contracts)]),
         cells_table([cell for cell in result.cells if cell.cell not in varied or cell.verdict is not Verdict.PASS]),

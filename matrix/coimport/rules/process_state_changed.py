@@ -48,6 +48,7 @@ _KINDS = {
     "working-folder": ("the working folder", "value = os.getcwd()", "os.chdir(value)"),
     "gil": ("the GIL", "", ""),
 }
+_SECRET = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|_KEY\b", re.IGNORECASE)  # its value stays out of reports
 _EVERYONES_SIGNALS = ("SIGINT", "SIGTERM", "SIGCHLD", "SIGPIPE")
 _MECHANISM = "A process has only one, so every other package gets the new value."
 _UPSTREAM = "leave it as it was after the import, or change it only when the program asks"
@@ -150,6 +151,8 @@ def _added(change: Change) -> str:
 
 
 def _message(change: Change, changer: Culprit) -> str:
+    if _SECRET.search(change.state):
+        return f"importing {name(changer)} changes {_words(change)}"
     if added := _added(change):
         return f"importing {name(changer)} adds '{added}' to {_words(change)}"
     return f"importing {name(changer)} changes {_words(change)} from {change.before} to {change.after}"

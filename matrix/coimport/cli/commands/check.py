@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from coimport.cli.output import report_result, showing_progress
-    from coimport.commands.check import CheckOptions, check, project_here
+    from coimport.commands.check import CheckOptions, check
     from coimport.model.scenarios import Ending
 
     chosen = CheckOptions(
@@ -48,7 +48,6 @@ def run(arguments: argparse.Namespace) -> int:
         contracts=arguments.contracts or bool(arguments.models),
         models=tuple(map(Path, arguments.models)),
         profiles=tuple(map(Path, arguments.profiles)),
-        project=project_here(),
         fix=arguments.fix,
     )
     with showing_progress():

@@ -1,7 +1,7 @@
 """A project's `test-command`, as evidence for a cell."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from coimport.commands.matrix.installed import InstalledCell, install_cell
@@ -32,7 +32,8 @@ class OwnTests:
     not_tried: tuple[str, ...] = ()
 
 
-def run_own_tests(installed: InstalledCell, peers: Sequence[str], request: Request) -> OwnTests:
+def run_own_tests(installed: InstalledCell, peers: Sequence[str], dying: Collection[str], request: Request) -> OwnTests:
+    """`dying` holds the peers that fail at shutdown by themselves."""
     project, cell = installed.setting.project, installed.cell
     if not (line := project.config.test_command):
         return OwnTests()
@@ -52,12 +53,18 @@ def run_own_tests(installed: InstalledCell, peers: Sequence[str], request: Reque
     (beside,) = runs.run([replace(alone, order=tuple(peers))])
     if gap := gap_of(beside.attempt, "test-command"):
         return OwnTests(gaps=(gap,))
+    not_tried: tuple[str, ...] = ()
+    attempt = beside.attempt
+    if dying and attempt.phase in (Phase.FINALIZE, Phase.UNLOAD) and not (attempt.tests and attempt.tests.failed):
+        (beside,) = runs.run([replace(alone, order=tuple(each for each in peers if each not in dying))])
+        not_tried = (f"`test-command` was judged without {', '.join(dying)}, which fails at shutdown by itself.",)
     if beside.attempt.incidents:  # a suite may crash a child on purpose
         usual = runs.run([alone])[0].attempts
         runs = runs.against(Baselines(usual, installed.inventory))
         beside = runs.outcome(beside.scenario)
     if beside.passed:
-        return _passed(beside.attempt, line, installed, tops)
+        tests = _passed(beside.attempt, line, installed, tops)
+        return replace(tests, not_tried=(*not_tried, *tests.not_tried))
     finding = _diagnosed(beside, runs, request, line, installed)
     return OwnTests(frozenset(each.distribution for each in installed.subjects), (beside.attempt,), findings=(finding,))
 

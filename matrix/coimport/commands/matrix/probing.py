@@ -52,7 +52,7 @@ def probe_cell(subjects: Sequence[SubjectWheel], cell: Cell, setting: Setting, g
     _require_exercised_modules(conclusion.units, cell, setting)
     peers = [module for unit in conclusion.units if unit.is_peer for module in unit.modules]
     importable = [m for m in peers if any(each.passed and m in each.scenario.order for each in conclusion.outcomes)]
-    tests = run_own_tests(installed, importable, request)
+    tests = run_own_tests(installed, importable, [each for each in peers if each in conclusion.dying], request)
     hazards = subject_hazards(installed.inventory, subjects, setting.rerun(cell))
     named = [each.distribution.name for each in request.packages]
 
