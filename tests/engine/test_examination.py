@@ -155,3 +155,24 @@ WORKER = Stack((Frame("a.so"),), is_main=False)
 def test_a_rule_says_nothing_of_a_failure_that_only_looks_like_its_own(rule, failure, binaries, extra):
     runner = Scripted(lambda s: failure if a_then_b(s) and s.ending is not Ending.ABRUPT else PASS, extra=extra)
     assert [each.rule for each in conclude(runner, binaries).findings] == ["unexplained-clash"], rule
+
+
+@pytest.mark.parametrize("is_caught", [True, False])
+def test_a_translator_is_named_where_it_cannot_be_tested_directly(is_caught):
+    class Translating(Scripted):
+        def run(self, scenario, timeout=None):
+            is_wrong = {"a", "b"} <= set(scenario.order) and scenario.exercises and not scenario.experiment
+            attempt = super().run(scenario)
+            if is_wrong and not is_caught:
+                attempt = replace(RAISES, steps=attempt.steps)
+            step = Step(Phase.EXERCISE, "b", raised=("ValueError at line 1" if is_wrong else "KeyError at line 1",))
+            return replace(
+                attempt, steps=(*attempt.steps, *[step] * len(scenario.exercises)), translators=("a.so", "b.so")
+            )
+
+    (finding,) = conclude(Translating(lambda _: PASS), WITH_ID, exercises={"b": Exercise("b", "f()")}).findings
+    assert (finding.rule, finding.culprits[0].file, "KeyError into ValueError" in finding.message) == (
+        "exception-translator",
+        "a.so",
+        True,
+    )

@@ -18,7 +18,7 @@ def explain(case: Case) -> Iterator[Cause]:
     live = attempt if case.scenario.tests_translators else case.traced
     raised, _, rest = attempt.detail.replace(",", ":").partition(":")
     wrong = {each.library: each for each in reversed(live.mistranslations) if each.raised == raised}
-    expected = re.search(r"where alone it is (\w+)", rest)
+    expected = re.search(r"alone it is (\w+)", rest)
     place = culprits_of(attempt, case.inventory)[0]
     for path in dict.fromkeys([*wrong, *live.translators[:-1]]):
         if not (owner := case.binaries.get(path)) or not (others := sharers(case, owner)):

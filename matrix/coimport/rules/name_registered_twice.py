@@ -7,7 +7,7 @@ from coimport.model.findings import Culprit
 from coimport.model.libraries import file_name
 from coimport.model.scenarios import Status
 from coimport.rules.evidence.case import Case, Cause
-from coimport.rules.evidence.frames import culprit_at, culprits_of, name
+from coimport.rules.evidence.frames import culprit_at, culprits_of, failing_module_file, name
 from coimport.rules.evidence.rule import Rule
 from coimport.support.searching import holds
 
@@ -55,10 +55,7 @@ def _registrar(case: Case) -> Culprit:
     attempt = case.attempt
     if attempt.extension and attempt.extension in case.binaries:
         return case.binaries[attempt.extension].culprit
-    bodies = re.findall(r'File "(.*)", line \d+, in <module>', attempt.python_stack)
-    inner = next(
-        (path for body in bodies[-1:] for path in attempt.python_files if body.replace("\\", "/").endswith(path)), None
-    )
+    inner = failing_module_file(attempt)
     return culprit_at(inner, case.inventory) if inner else culprits_of(attempt, case.inventory)[0]
 
 

@@ -69,7 +69,16 @@ def places_of(attempt: Attempt, inventory: Inventory) -> tuple[Culprit, ...]:
     if any(culprit.distribution != SYSTEM for culprit in found):
         return found
     in_python = takewhile(lambda each: each.distribution != SYSTEM, _outside_the_standard_library(attempt, inventory))
-    return *list(in_python)[:1], *found
+    installed = list(in_python)
+    importing = [each for each in installed if each.file == failing_module_file(attempt)]
+    return *(importing or installed)[:1], *found
+
+
+def failing_module_file(attempt: Attempt) -> str | None:
+    """The innermost file whose import was running, and not a function that it called."""
+    bodies = re.findall(r'File "(.*)", line \d+, in <module>', attempt.python_stack)
+    files = (path for body in bodies[-1:] for path in attempt.python_files if body.replace("\\", "/").endswith(path))
+    return next(files, None)
 
 
 def _outside_the_standard_library(attempt: Attempt, inventory: Inventory) -> Iterator[Culprit]:
