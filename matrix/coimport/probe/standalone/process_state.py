@@ -32,6 +32,8 @@ class ProcessState:
         self.handlers = {0: "the default action", 1: "ignored"}
         self.variable_count = 0
         self.table: int | None = None
+        self.lines: list[Any] = []
+        self.parsed: dict[str, str] = {}
         if MACOS:
             self.environ = c_void_p.from_address(function(view.system, "_NSGetEnviron", c_void_p)())
         elif not WINDOWS:
@@ -45,6 +47,8 @@ class ProcessState:
             return []
         before, self.known = self.known, self.read()
         self.sign = self.quick_sign()
+        if before == self.known:
+            return []
         values = ((state, before.get(state, UNSET), self.known.get(state, UNSET)) for state in {**before, **self.known})
         return [each for each in values if each[1] != each[2]]
 
@@ -61,8 +65,10 @@ class ProcessState:
     def read(self) -> dict[str, str]:
         state = self.settings()
         state.update((f"signal {name}", self.disposition(number)) for name, number in SIGNALS.items())
-        state.update((f"variable {name}", repr(value)) for name, _, value in self.variables() if name)
-        return state
+        if (lines := self.variables()) != self.lines:
+            self.lines, parts = lines, (os.fsdecode(line).partition("=") for line in lines)
+            self.parsed = {f"variable {name}": repr(value) for name, _, value in parts if name}
+        return {**state, **self.parsed}
 
     def settings(self) -> dict[str, str]:
         smallest, nudge = sys.float_info.min, sys.float_info.epsilon * 0.75
@@ -79,11 +85,11 @@ class ProcessState:
             "gil": "on" if getattr(sys, "_is_gil_enabled", lambda: True)() else "off",
         }
 
-    def variables(self) -> list[tuple[str, str, str]]:
+    def variables(self) -> list[Any]:
         """As C sees them. `os.environ` misses what native code sets."""
         if WINDOWS:
             block = address = function(self.view.system, "GetEnvironmentStringsW", c_void_p)()
-            lines = []
+            lines: list[Any] = []
             while line := ctypes.wstring_at(address):
                 lines.append(line)
                 address += len(line.encode("utf-16-le", "surrogatepass")) + 2
@@ -91,9 +97,9 @@ class ProcessState:
         else:
             table, lines = ctypes.cast(self.environ, ctypes.POINTER(c_char_p)), []
             while table and (entry := table[len(lines)]) is not None:
-                lines.append(os.fsdecode(entry))
+                lines.append(entry)
             self.table, self.variable_count = self.environ.value, len(lines)
-        return [line.partition("=") for line in lines]
+        return lines
 
     def disposition(self, number: int) -> str:
         in_python = signals.getsignal(number)
