@@ -12,6 +12,7 @@ from coimport.report.rows import Table
 from coimport.report.text import one_line, output_tail, users_frames, visible
 from coimport.report.wording import Tone
 
+_UNWRAPPED = 10**6
 _FATES = {Fate.DONE: ("ok      ", "green"), Fate.DIED: ("DIED >  ", "bold red"), Fate.UNREACHED: ("-       ", "dim")}
 
 
@@ -46,7 +47,7 @@ def finding_lines(finding: Finding, width: int) -> list[Line]:
     paragraphs = [
         _headline((heading, STYLES[wording.tone_of(finding)]), finding.message, width),
         _observations(finding, width),
-        (hanging([("  ", "")], finding.mechanism, width) if finding.mechanism else []) + columns(culprits, 10**6, 4),
+        (hanging([("  ", "")], finding.mechanism, width) if finding.mechanism else []) + columns(culprits, _UNWRAPPED, 4),
         _timeline(finding),
         _block("Python stack", textwrap.dedent(users_frames(finding.python_stack)).strip("\n").splitlines()),
         _block("native stack", stack_lines(finding.stacks)),
@@ -68,7 +69,8 @@ def _table(table: Table, width: int) -> list[Line]:
     for row in table.rows:
         tones = [row.tone, *(wording.tone_of_word(text) if table.is_grid else None for text in row.columns[1:])]
         rows.append([(text, STYLES[tone]) for text, tone in zip(row.columns, tones, strict=True)])
-    return [[(one_line(table.title), "bold")], *columns(rows, width)]
+    is_a_line_each = table.header[-2:] == ("file", "why")  # a file's name leaves too little room to wrap in
+    return [[(one_line(table.title), "bold")], *columns(rows, _UNWRAPPED if is_a_line_each else width)]
 
 
 def _headline(heading: Span, message: str, width: int) -> list[Line]:
