@@ -47,7 +47,8 @@ def finding_lines(finding: Finding, width: int) -> list[Line]:
     paragraphs = [
         _headline((heading, STYLES[wording.tone_of(finding)]), finding.message, width),
         _observations(finding, width),
-        (hanging([("  ", "")], finding.mechanism, width) if finding.mechanism else []) + columns(culprits, _UNWRAPPED, 4),
+        (hanging([("  ", "")], finding.mechanism, width) if finding.mechanism else [])
+        + columns(culprits, _UNWRAPPED, 4),
         _timeline(finding),
         _block("Python stack", textwrap.dedent(users_frames(finding.python_stack)).strip("\n").splitlines()),
         _block("native stack", stack_lines(finding.stacks)),

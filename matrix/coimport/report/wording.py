@@ -100,8 +100,10 @@ def natural_order(text: str) -> list[str]:
 def extent(result: Result) -> list[str]:
     """How much was tried, and how deep it went."""
     scenarios = [*result.scenarios, *(each for cell in result.cells for each in cell.scenarios)]
-    if result.command == "why":  # its scenarios are only the steps of a search
-        return [depth_words(result.depth, result.gpu)]
+    if (
+        result.command == "why"
+    ):  # its scenarios are only the steps of a search, and it cannot tell what hardware was used
+        return [_DEPTHS[result.depth]]
     runs, planned = sum(each.runs for each in scenarios), len(result.cells) + len(result.not_run)
     parts = []
     if planned:
