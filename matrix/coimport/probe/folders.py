@@ -5,7 +5,9 @@ import hashlib
 import os
 import shutil
 import sys
-from collections.abc import Sequence
+import tempfile
+import weakref
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from coimport.model.scenarios import Experiment
@@ -17,7 +19,39 @@ _LARGEST_COPIED = 2**18
 _MOST_ENTRIES = 400
 
 
-def mirror_working_folder(real: Path, scratch: Path) -> Path:
+class Mirrors:
+    """Lends each run a mirror of the working folder. Making one is slow, so one that was not changed is lent again."""
+
+    def __init__(self) -> None:
+        self._spare: list[tuple[Path, Path, object]] = []
+
+    @contextlib.contextmanager
+    def borrowed(self) -> Iterator[Path]:
+        try:
+            top, mirror, stamps = self._spare.pop()
+        except IndexError:
+            top = Path(tempfile.mkdtemp(prefix="coimport-"))
+            weakref.finalize(self, shutil.rmtree, top, ignore_errors=True)
+            mirror = _mirror_working_folder(Path.cwd(), top / "mirror")
+            stamps = _stamps(top)
+        yield mirror
+        with contextlib.suppress(OSError):
+            if _stamps(top) == stamps:
+                self._spare.append((top, mirror, stamps))
+                return
+        shutil.rmtree(top, ignore_errors=True)
+
+
+def _stamps(folder: str | Path) -> dict[str, object]:
+    found: dict[str, object] = {}
+    for entry in list(os.scandir(folder)):
+        status = entry.stat(follow_symlinks=False)
+        is_folder = entry.is_dir(follow_symlinks=False) and not getattr(status, "st_reparse_tag", 0)  # not a junction
+        found[entry.name] = (status.st_mode, _stamps(entry.path) if is_folder else (status.st_size, status.st_mtime_ns))
+    return found
+
+
+def _mirror_working_folder(real: Path, scratch: Path) -> Path:
     """A folder in which relative reads find the user's files, and new files collide with nobody's.
 
     Small files and the nearest folders are copied, up to a limit. The rest, and the folders above, are links.

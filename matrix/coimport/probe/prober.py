@@ -17,7 +17,7 @@ from coimport.hosts.terminal import Terminal
 from coimport.model.environments import Environment
 from coimport.model.scenarios import Attempt, Experiment, Scenario, Status
 from coimport.model.targets import Platform
-from coimport.probe.folders import mirror_working_folder, overlay
+from coimport.probe.folders import Mirrors, overlay
 from coimport.probe.watchdog import Watchdog, logs_in
 from coimport.support import cache
 
@@ -67,6 +67,7 @@ class Prober:
         self._short = {
             form.as_posix(): path for file, path in self.elsewhere.items() for form in (file, file.resolve())
         }
+        self._mirrors = Mirrors()
         self.shorten = functools.cache(self._shorten)
 
     def with_front(self, site: Path) -> "Prober":
@@ -96,11 +97,16 @@ class Prober:
 
     @contextlib.contextmanager
     def record(self, scenario: Scenario, timeout: float | None = None) -> Iterator[Recording]:
-        with tempfile.TemporaryDirectory(prefix="coimport-", ignore_cleanup_errors=True) as scratch:
+        # Only a user's own exercise has a use for the user's folder.
+        has_use = any(exercise.path for exercise in scenario.exercises)
+        with (
+            tempfile.TemporaryDirectory(prefix="coimport-", ignore_cleanup_errors=True) as scratch,
+            self._mirrors.borrowed() if has_use else contextlib.nullcontext() as mirror,
+        ):
             folder, timeout = Path(scratch), timeout or self.timeout
             has_own_pids = self.environment.interpreter.target.platform is not Platform.WINDOWS
             watchdog = Watchdog(folder / "logs", has_own_pids=has_own_pids, has_deadline=timeout is not None)
-            launch = replace(self._prepare(scenario, folder, timeout), watched=watchdog.processes)
+            launch = replace(self._prepare(scenario, folder, timeout, mirror), watched=watchdog.processes)
             exit = self.host.run(replace(launch, is_hung=watchdog.is_hung))
             yield Recording(exit, folder, watchdog.is_stuck, bool(self.terminal and self.terminal.is_interrupted))
 
@@ -120,7 +126,7 @@ class Prober:
             is_interrupted=recording.is_interrupted,
         )
 
-    def _prepare(self, scenario: Scenario, folder: Path, timeout: float | None) -> Launch:
+    def _prepare(self, scenario: Scenario, folder: Path, timeout: float | None, mirror: Path | None) -> Launch:
         path, command, hook = self.host.path, scenario.command, folder / "hook"
         for made in (hook, folder / "logs", folder / "work"):
             made.mkdir()
@@ -133,7 +139,7 @@ class Prober:
         variables = loading | dict((scenario.experiment or _NO_EXPERIMENT).variables)
         if not (as_is and command):  # so that the environment itself is never written to
             variables["PYTHONPYCACHEPREFIX"] = path(cache.folder("bytecode"))
-        request = self._request(scenario, folder, timeout)
+        request = self._request(scenario, folder, timeout) | {"folder": mirror and path(mirror)}
         request["for_children"] = {name: own.get(name, "") for name in loading} | watching
         (hook / "request").write_text(ascii(request), "ascii")
         if command is None:
@@ -162,8 +168,6 @@ class Prober:
         if experiment.files:
             front.insert(0, overlay([*self.front, *self.environment.site_dirs], experiment))
             self._sites = list(dict.fromkeys([front[0], *self._sites]))
-        # Only a user's own exercise has a use for the user's folder.
-        has_use = any(exercise.path for exercise in scenario.exercises)
         return {
             "logs": path(folder / "logs"),
             "standalone": path(_STANDALONE),
@@ -171,7 +175,6 @@ class Prober:
             "watch_frees": self.host.forgives_bad_frees,
             "timeout": timeout,
             "is_command": scenario.command is not None,
-            "folder": path(mirror_working_folder(Path.cwd(), folder / "mirror")) if has_use else None,
             "sites": [path(site) for site in (*front, *self.environment.site_dirs)],
             "front": [path(site) for site in front],
             "installed": scenario.command.installed if scenario.command else (),
