@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from coimport.engine.comparison import is_alike
 from coimport.engine.narrowing import Failure
 from coimport.engine.runs import Outcome
-from coimport.rules import read_rule
+from coimport.rules import read_rule, rule_names
 from coimport.rules.evidence.case import Cause
 from coimport.rules.evidence.hooks import together
 
@@ -32,6 +32,7 @@ _MECHANISMS = (
     "library-torn-down",
     "wrong-heap-free",
 )
+_RANKED = {*_SHARED_STATE, *_TRACED, *_MECHANISMS}  # any other rule is asked after the first group
 _TRIED_SINGLY = 3
 
 
@@ -67,7 +68,7 @@ def _rounds(failure: Failure) -> Iterator[list[Cause]]:
     def ask(rules: Sequence[str]) -> list[Cause]:
         return [cause for rule in rules for cause in read_rule(rule).explain(failure.case)]
 
-    shared = ask(_SHARED_STATE)
+    shared = ask([*_SHARED_STATE, *(name for name in rule_names() if name not in _RANKED)])
     yield [cause for cause in shared if cause.is_certain or cause.is_likely]
     if not failure.is_clash:
         yield ask(_MECHANISMS)
