@@ -17,7 +17,10 @@ def written(ran):
 
 def installed(folder, *wheels):
     site = folder / "site"
-    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-index", "--target", site, *wheels], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "uv", "pip", "install", "-q", "--python", sys.executable, "--target", site, *wheels],
+        check=True,
+    )
     return site
 
 
@@ -65,6 +68,7 @@ def test_constraints_name_the_nearest_versions_and_stale_fixes_go(tmp_path):
     options = {"env": offline_index(tmp_path), "cwd": tmp_path}
     assert coimport("check", "alpha", "beta", "--fix=fix", **options).code == 1
     assert (tmp_path / "fix" / "constraints.txt").read_text().splitlines()[1:] == ["alpha==1.0", "beta==2"]
+    assert "constraints.txt" not in written(coimport("check", "alpha", "beta>=3", "--fix=fix", **options))
     assert coimport("check", "alpha", "beta==2", "--fix=fix", **options).code == 0
     assert list(tmp_path.glob("fix/*")) == []
 

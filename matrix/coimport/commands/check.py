@@ -101,6 +101,7 @@ def _repair(checked: Checked, selection: Selection, options: CheckOptions) -> "R
         frozenset(item.name for item in items if item.wheel or item.url),
         None if selection.env else passes_with,
         selection.requirements.options,
+        {item.name: item.specifier for item in items if not item.specifier.startswith("==") or "*" in item.specifier},
     )
 
 

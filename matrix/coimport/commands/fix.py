@@ -1,14 +1,19 @@
 """`--fix DIR`: writes each remedy that is seen to pass."""
 
+import contextlib
 import re
 import tempfile
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from coimport.commands.nearest_versions import nearest_working_pins
 from coimport.engine.diagnosis import Diagnosis
+from coimport.engine.programs import imports_of
 from coimport.engine.remedies import Chosen, Trial
 from coimport.engine.runs import Runs
 from coimport.errors import CoimportError, IncompleteError, UsageError
@@ -17,9 +22,10 @@ from coimport.isolation.repacking import repack_installed
 from coimport.isolation.rewriting import Rewrite
 from coimport.model.binaries import Inventory
 from coimport.model.results import Remedy, Result
-from coimport.model.scenarios import Experiment, Scenario
+from coimport.model.scenarios import Experiment, Phase
 from coimport.probe.prober import Prober
 from coimport.report.upstream import upstream_report
+from coimport.rules.evidence.case import Case
 from coimport.rules.evidence.frames import culprit_at, distribution_of_module
 from coimport.support import progress
 from coimport.support.files import copy_file, write_text
@@ -41,6 +47,7 @@ class Repair:
     unmovable: frozenset[str] = frozenset()  # given as files
     passes_with: Callable[[Mapping[str, str]], bool | None] | None = None  # by default, in front of the environment
     index_options: Sequence[str] = ()
+    ranges: Mapping[str, str] = field(default_factory=dict)  # specifiers that the user gave
     script: str = ""  # the program, if it is one short file
 
     def parties(self, error: Diagnosis) -> list[str]:
@@ -165,7 +172,7 @@ def _constraints(repair: Repair, folder: Path) -> Remedy:
 
     try:
         target = repair.prober.environment.interpreter.target
-        found = nearest_working_pins(pins, movable, target, passes, repair.index_options)
+        found = nearest_working_pins(pins, movable, target, passes, repair.index_options, _ranges(repair))
     except CoimportError as error:
         return Remedy(_CONSTRAINTS, False, error.message)
     if found is None:
@@ -174,6 +181,21 @@ def _constraints(repair: Repair, folder: Path) -> Remedy:
     lines = [f"# {_MARK}. These versions were seen to work together: {moved}", *map("==".join, found.items())]
     write_text(folder / _CONSTRAINTS, "\n".join(lines) + "\n")
     return Remedy(_CONSTRAINTS, True, f"{moved}: pip install -c constraints.txt ...")
+
+
+def _ranges(repair: Repair) -> dict[str, str]:
+    """In an existing environment, a release must also suit the packages that stay."""
+    from importlib.metadata import distributions
+
+    environment, ranges = repair.prober.environment, dict(repair.ranges)
+    markers = {"python_version": environment.interpreter.target.python, "extra": ""}
+    staying = () if repair.passes_with else distributions(path=list(map(str, environment.site_dirs)))
+    for line in (line for each in staying for line in each.requires or ()):
+        with contextlib.suppress(ValueError):
+            if not (needed := Requirement(line)).marker or needed.marker.evaluate(markers):
+                name = canonicalize_name(needed.name)
+                ranges[name] = str(needed.specifier & ranges.get(name, ""))
+    return ranges
 
 
 def _passes_in_front(pins: Mapping[str, str], repair: Repair) -> bool:
@@ -185,15 +207,17 @@ def _passes_in_front(pins: Mapping[str, str], repair: Repair) -> bool:
 
 def _report(error: Diagnosis, repair: Repair, result: Result) -> str:
     scenario = error.failure.case.scenario
-    steps = error.failure.case.attempt.steps if scenario.command and repair.script else ()
+    steps = error.failure.case.attempt.steps if scenario.command else ()
     imported = (distribution_of_module(step.module, repair.inventory) for step in steps if step.module)
     names = dict.fromkeys([*repair.named, *repair.parties(error), *filter(None, imported)])
     assert result.ran_on
     pins = [f"{name}=={repair.versions[name]}" for name in names]
-    return upstream_report(error.finding, pins, result.ran_on, _script(scenario, error.finding.order or (), repair))
+    return upstream_report(error.finding, pins, result.ran_on, _script(error.failure.case, repair))
 
 
-def _script(scenario: Scenario, order: Sequence[str], repair: Repair) -> str:
+def _script(case: Case, repair: Repair) -> str:
+    scenario = case.scenario
+    order = dict.fromkeys([*scenario.order, *(imports_of(case.attempt) if scenario.command else ())])
     if scenario.command and repair.script:
         return repair.script
     lines = [f"import {module}" for module in order]
@@ -202,8 +226,8 @@ def _script(scenario: Scenario, order: Sequence[str], repair: Repair) -> str:
     lines += [each.source.strip() for each in scenario.exercises]
     if scenario.tests_translators:
         lines.append("# Now call anything of the other package's that throws that C++ exception.")
-    if scenario.command:
-        lines.append("# The imports alone are not enough. Add the call that the Python stack shows.")
+    if scenario.command and case.attempt.phase is not Phase.IMPORT:
+        lines.append("# Then make the call that the Python stack shows.")
     return "\n".join(lines)
 
 

@@ -40,14 +40,16 @@ def nearest_working_pins(
     target: Target,
     passes: Callable[[Mapping[str, str]], bool | None],
     options: Sequence[str] = (),
+    ranges: Mapping[str, str] | None = None,
 ) -> dict[str, str] | None:
     """`pins` with one of `movable`, likeliest first, moved. What is returned was seen to pass.
 
     `passes` gives None for pins that cannot be tested. `options` are those of a requirements file.
+    `ranges` holds specifiers that a package must stay within.
     """
     directions = []
     for name in dict.fromkeys(movable):
-        releases, current = releases_of(name, target, options), Version(pins[name])
+        releases, current = releases_of(name + (ranges or {}).get(name, ""), target, options), Version(pins[name])
         newer, older = [each for each in releases if each > current], [each for each in releases if each < current]
         directions += [_Direction(name, found) for found in (newer, older[::-1]) if found]
 
