@@ -200,3 +200,19 @@ def test_a_windows_command(why, tmp_path):
     environment = provide_environment(find_interpreter(Platform.WINDOWS, None), list(map(str, wheels)))
     ran = why("import alpha, beta", command=["wine", environment.python, "app.py"])
     assert (ran.code, ran.rules, ran.result["depth"]) == (1, ["library-name-clash"], "wine"), ran.text
+
+
+def test_a_failure_of_the_first_run_only_blames_nobody(why):
+    ran = why("import setter, quiet, alpha\nassert len(open('runs').read()) > 1", "--fix=fix")
+    assert (ran.rules, ran.first["culprits"], ran.result["remedies"]) == (["command-failed"], [], [])
+
+
+def test_a_lucky_streak_is_no_proof(why):
+    ran = why("import setter, quiet, alpha\nassert len(open('runs').read()) % 9 not in (1, 2)")
+    assert (ran.rules, ran.first["culprits"]) == (["command-failed"], []), ran.text
+
+
+def test_an_ordinary_failing_test_does_not_hide_the_cause_of_a_crash(why, python):
+    tests = "def test_a(): assert 0\ndef test_b():\n    if os.getenv('DATA_HOME'): faulty.lib.crash()"
+    ran = why(f"import os, setter, faulty\n{tests}", command=[python, "-m", "pytest", "app.py"])
+    assert ran.rules == ["process-state-changed"], ran.text

@@ -1,9 +1,9 @@
 """Puts a failure and its proof into words. Advice is given as tried only if it was seen to pass."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from coimport.engine.narrowing import Failure
+from coimport.engine.narrowing import MOST_PASSES, Failure
 from coimport.engine.proof import Proof, prove
 from coimport.engine.request import Request, describe
 from coimport.engine.runs import Outcome
@@ -41,8 +41,13 @@ class Diagnosis:
     proof: Proof
 
 
-def diagnose(failure: Failure, request: Request) -> Diagnosis:
+def diagnose(failure: Failure, request: Request, narrow_again: Callable[[], Failure]) -> Diagnosis:
     proof = prove(failure) if request.diagnose else Proof()
+    if request.diagnose and (proof.cure or failure.is_clash) and failure.passes <= MOST_PASSES and not failure.recurs():
+        failure = narrow_again()  # now at its real rate
+        proof = prove(failure)
+        if proof.cure and not failure.recurs():
+            proof = prove(failure, experiments=False)
     cause = proof.cause or _unknown(failure)
     parties = {each.distribution for each in cause.culprits} - {SYSTEM}
     if cause.rule != "fails-alone" and not (failure.is_clash or failure.also_imports) and len(parties) < 2:

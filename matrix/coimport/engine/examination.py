@@ -10,7 +10,7 @@ from coimport.engine.discovery import discover
 from coimport.engine.links import linked_pairs
 from coimport.engine.merging import merge_causes
 from coimport.engine.modules import units_named
-from coimport.engine.narrowing import foreign_imports, narrow
+from coimport.engine.narrowing import Failure, foreign_imports, narrow
 from coimport.engine.orders import EXHAUSTIVE_UP_TO, Unit, contains, describe_missable, orders_of
 from coimport.engine.quiet_faults import certain_damage, warnings_from_imports
 from coimport.engine.request import Composer, Request, Role, describe
@@ -235,13 +235,18 @@ class _Examination:
     def explain(self, outcome: Outcome) -> None:
         is_first = self.runs.baselines is None and is_incident(outcome.attempt)
         runs = self.runs.against(Baselines((), self.request.inventory)) if is_first else self.runs
-        failure = narrow(outcome, runs, self.composer, self.units)
-        scenario = failure.case.scenario
+
+        def narrowed() -> Failure:
+            return narrow(runs.outcome(outcome.scenario), runs, self.composer, self.units)
+
+        failure = narrowed()
         self.outcomes[outcome.scenario] = runs.outcome(outcome.scenario)
-        self.outcomes[scenario] = failure.outcome
-        if scenario in self.explained:
+        if failure.case.scenario in self.explained:
             return
-        finding = self.explained[scenario] = self.add(diagnose(failure, self.request))
+        diagnosis = diagnose(failure, self.request, narrowed)
+        failure = diagnosis.failure
+        self.outcomes[failure.case.scenario] = failure.outcome
+        finding = self.explained[failure.case.scenario] = self.add(diagnosis)
         reverse = failure.reverse
         if reverse and reverse.attempt.status is failure.case.attempt.status and finding.waived is None:
             self.explained[reverse.scenario] = finding  # the same fault, from the other side

@@ -17,7 +17,7 @@ from coimport.engine.diagnosis import (
 )
 from coimport.engine.narrowing import MOST_PASSES, Failure, confirm, narrow
 from coimport.engine.orders import Unit
-from coimport.engine.proof import prove
+from coimport.engine.proof import Proof, prove
 from coimport.engine.request import Composer, Request
 from coimport.engine.runs import Outcome, Runs
 from coimport.model.findings import Culprit
@@ -37,22 +37,25 @@ def diagnose_program(first: Outcome, runs: Runs, request: Request) -> Diagnosis:
 
 def diagnose_command(first: Outcome, runs: Runs, request: Request) -> Diagnosis:
     """Without `request.diagnose`, the command is not run again."""
-    if request.diagnose:
-        failure = confirm(first, runs, Composer(request), _CONFIRMING_RUNS)
-        proof = prove(failure)
-    else:
-        case = Case(
-            [first.attempt], request.inventory, runs.runner.locate, scenario=first.scenario, trace=lambda: first.attempt
-        )
-        failure = Failure(runs, first, case, passes=1)
-        proof = prove(failure, experiments=False)
-    cause = proof.cause
-    if cause is None and request.diagnose and (moved := _move_imports(failure)):
-        cause, reverse = moved
-        failure = replace(failure, reverse=reverse, is_clash=True)
+    failure, proof, cause = _watched_once(first, runs, request)
+    for _ in range(2 if request.diagnose else 0):  # the second time, at the rate that it turned out to have
+        failure = confirm(runs.outcome(first.scenario), runs, Composer(request), _CONFIRMING_RUNS)
+        tested = prove(failure)
+        moved = None if tested.cause else _move_imports(failure)
+        if not (tested.cure or moved) or failure.recurs():
+            proof, cause = tested, moved[0] if moved else tested.cause
+            failure = replace(failure, reverse=moved[1], is_clash=True) if moved else failure
+            break
     cause = cause or _no_clash(failure.case)
     finding = finding_of(failure, cause, proof, request)
     return Diagnosis(replace(finding, order=_as_written(failure.case, cause.culprits)), failure, proof)
+
+
+def _watched_once(first: Outcome, runs: Runs, request: Request) -> tuple[Failure, Proof, Cause | None]:
+    attempt = first.attempt
+    case = Case([attempt], request.inventory, runs.runner.locate, scenario=first.scenario, trace=lambda: attempt)
+    proof = prove(failure := Failure(runs, first, case, passes=1), experiments=False)
+    return failure, proof, proof.cause
 
 
 def imports_of(attempt: Attempt) -> tuple[str, ...]:
@@ -75,7 +78,11 @@ def _from_imports(first: Outcome, runs: Runs, request: Request) -> Diagnosis | N
     needed = tuple(module for module in order if module not in outcome.attempt.skipped)
     runs.add(scenario := Scenario(needed), outcome.attempt)
     units = [Unit((module,), distribution_of_module(module, request.inventory)) for module in needed]
-    found = diagnose(narrow(runs.outcome(scenario), runs, Composer(request), units), request)
+
+    def narrowed() -> Failure:
+        return narrow(runs.outcome(scenario), runs, Composer(request), units)
+
+    found = diagnose(narrowed(), request, narrowed)
     finding = found.finding
     rows = [observed("the command", first), *finding.observations]
     finding = replace(finding, python_stack=attempt.python_stack or finding.python_stack)

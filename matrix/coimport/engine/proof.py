@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from coimport.engine.comparison import is_alike
-from coimport.engine.narrowing import Failure
+from coimport.engine.narrowing import MOST_PASSES, Failure
 from coimport.engine.runs import Outcome
 from coimport.rules import read_rule, rule_names
 from coimport.rules.evidence.case import Cause
@@ -46,6 +46,7 @@ class Proof:
 
 def prove(failure: Failure, *, experiments: bool = True) -> Proof:
     proof, singly = Proof(), _TRIED_SINGLY
+    experiments = experiments and failure.passes <= MOST_PASSES
     for causes in _rounds(failure):
         certain = next((cause for cause in causes if cause.is_certain), None)
         if certain:
