@@ -111,3 +111,9 @@ def test_a_broken_config_nearby_is_told_of_and_stops_nothing(tmp_path):
     write_files(tmp_path, {"coimport.toml": "exercises = 3"})
     ran = check(package(tmp_path, "alpha"), cwd=tmp_path)
     assert (ran.code, "exercises were not used" in ran.text) == (0, True)
+
+
+def test_a_clash_between_a_packages_own_imports_names_them(tmp_path):
+    wheels = package(tmp_path, "front", "import alpha, beta"), package(tmp_path, "alpha")
+    ran = check(*wheels, package(tmp_path, "beta", aborts_after("alpha")), "--import=front")
+    assert (ran.rules, ran.first["order"]) == (["unexplained-clash"], ["alpha", "beta"])

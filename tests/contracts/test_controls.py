@@ -136,4 +136,6 @@ def test_check_fails_on_a_broken_contract_and_its_command_shows_it_again(toys, t
     assert coimport(*arguments).code == 0
     ran = coimport(*arguments, "--contracts")
     assert (ran.code, ran.first["rule"]) == (1, "contract-broken")
-    assert coimport(*shlex.split(ran.first["reproduce"])[1:]).first["culprits"] == ran.first["culprits"]
+    words = shlex.split(ran.first["reproduce"])[1:]
+    assert "toy==1.0" in words  # no index has it, so the environment is named again
+    assert coimport(*words, *arguments[1:3]).first["culprits"] == ran.first["culprits"]

@@ -41,7 +41,7 @@ def faulty(request):
     return request.param
 
 
-@pytest.mark.parametrize("module", ["stat_tests._rank", "_kernels_sse2"])
+@pytest.mark.parametrize("module", ["stat_tests._rank", "_kernels_sse2", "cuda-12._k"])
 def test_no_module_is_dropped_for_its_name(release, module, faulty):
     release.add({"_core": "", module: aborts_after("peer") * faulty})
     assert release.run() == faulty, release.ran.text
@@ -146,6 +146,8 @@ ELSEWHERE = {
     "spawn": "import multiprocessing as m\ndef job():\n    import alpha._core\n    alpha._core.work()\n"
     "if __name__ == '__main__':\n    p = m.get_context('spawn').Process(target=job)\n    p.start()\n    p.join()",
     "thread": "import threading\nthreading.Thread(target=alpha._core.work).start()",
+    "worker": "import multiprocessing as m\np = m.get_context('fork').Process(target=alpha._core.work)\np.start()",
+    "finalizer": "import weakref\nweakref.finalize(alpha, alpha._core.work)",
     "atexit": "import atexit\natexit.register(alpha._core.work)",
 }
 
@@ -184,3 +186,47 @@ def test_a_peers_own_fault_at_exit_does_not_fail_the_projects_tests(release):
     assert release.run(PYTEST % "", {"tests/test_it.py": "import alpha._core\ndef test_it(): pass"}) == 0, (
         release.ran.text
     )
+
+
+CALLS = "import alpha._core\ndef test_it():\n    alpha._core.work()\n"
+
+
+def test_a_waiver_hides_no_other_peer_from_a_test_command(release, faulty):
+    release.peers.insert(0, make_wheel(release.root / "peers", "other", {"other.py": ""}))
+    beside_other = "    assert 'other' not in sys.modules\n" * faulty
+    waiver = 'waivers = [{ rule = "test-command-failed", culprit = "alpha", reason = "known" }]'
+    release.add({"_core": PEER.format("os.abort()") + beside_other})
+    assert release.run(PYTEST % "" + waiver, {"tests/test_it.py": CALLS}) == 0, release.ran.text
+    assert sorted(each["order"][0] for each in release.cell["findings"] if each["waived"]) == ["other"] * faulty + [
+        "peer"
+    ]
+
+
+@pytest.mark.parametrize(
+    "fault", ["os._exit(0)", "t = __import__('threading').Thread(target=lambda: 1 / 0); t.start(); t.join()"]
+)
+def test_what_pytest_would_let_pass(release, fault):
+    release.add({"_core": PEER.format(fault)})
+    assert release.run(PYTEST % "", {"tests/test_it.py": CALLS}) == 1, release.ran.text
+
+
+@pytest.mark.parametrize(
+    ("command", "code"),
+    [("python {project}/tests/test_it.py", 3), ("sh {project}/ci.sh", 1), ("python {project}/skips.py", 3)],
+)
+def test_a_script_that_tests_nothing_or_hides_a_failure_does_not_pass(release, command, code):
+    release.add({"_core": PEER.format("raise ValueError")})
+    skips = "import alpha._core, subprocess, sys\nsubprocess.call([sys.executable, '-m', 'pytest', '-k', 'nothing'])"
+    files = {
+        "tests/test_it.py": CALLS,
+        "ci.sh": "python -c 'import alpha._core as c; c.work()' | cat",
+        "skips.py": skips,
+    }
+    config = f'test-command = "{command}"\ntest-requires = ["pytest"]\npolicy.require-exercises = true'
+    assert release.run(config, files) == code, release.ran.text
+
+
+def test_tests_inside_the_package_need_not_be_in_the_wheel(release):
+    release.add({"_core": PEER.format("pass")})
+    files = {"alpha/__init__.py": "", "alpha/tests/__init__.py": "", "alpha/tests/test_it.py": CALLS}
+    assert release.run(PYTEST.replace("/tests", "/alpha/tests") % "", files) == 0, release.ran.text

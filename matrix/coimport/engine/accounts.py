@@ -74,13 +74,13 @@ def exercised_distributions(outcomes: Iterable[Outcome], units: Sequence[Unit]) 
 
 def _does_something(exercise: Exercise) -> bool:
     """The probe calls the tests that a file only defines, but no other function."""
-    for statement in ast.parse(exercise.source).body:
-        if isinstance(statement, _DEFINITIONS):
-            if any(getattr(node, "name", "").startswith("test") for node in ast.walk(statement)):
-                return True
-        elif not _is_inert(statement):
-            return True
-    return False
+    names = (getattr(node, "name", None) or "" for node in ast.walk(ast.parse(exercise.source)))
+    return has_statements(exercise.source) or any(name.startswith("test") for name in names)
+
+
+def has_statements(source: str | bytes) -> bool:
+    """Whether running it does more than import and define."""
+    return not all(isinstance(each, _DEFINITIONS) or _is_inert(each) for each in ast.parse(source).body)
 
 
 def _is_inert(statement: ast.stmt) -> bool:

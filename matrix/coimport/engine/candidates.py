@@ -18,7 +18,7 @@ class Candidates:
 
 def candidates_of(distribution: Distribution, inventory: Inventory) -> Candidates:
     binaries = [binary for binary in inventory.binaries if binary.distribution == distribution.name]
-    natives = [binary for binary in binaries if binary.module and _is_name(binary.module)]
+    natives = [binary for binary in binaries if binary.module]
     roots = _roots(distribution)
     holders = [root for root in roots if any(each.path.startswith(root.replace(".", "/") + "/") for each in binaries)]
     namesakes = [root for root in roots if re.sub(r"[_.]+", "-", root).lower() == distribution.name]

@@ -86,16 +86,15 @@ class Baselines:
 
 
 def signature(attempt: Attempt) -> tuple[object, ...]:
-    """Damaged memory can end a process in several ways, but an exception is told by its type."""
+    """What tells one failure of a child or a thread from another."""
     if attempt.status is Status.EXCEPTION:
         return attempt.status, re.split("[,:]| from ", attempt.detail)[0], attempt.python_files[:1]
-    places = (
-        frame.library for stack in attempt.stacks[:1] for frame in stack.frames if not frame.library.startswith("/")
-    )
-    return attempt.status, next(places, "")
+    frames = (frame for stack in attempt.stacks[:1] for frame in stack.frames if not frame.library.startswith("/"))
+    return attempt.status, attempt.detail, next(frames, None)
 
 
 def is_alike(attempt: Attempt, failure: Attempt) -> bool:
+    """Damaged memory can end a process in several ways, but an exception is told by its type and its place."""
     if failure.status is not Status.EXCEPTION or attempt.status is not Status.EXCEPTION:
         return attempt.status is failure.status
     same_place = attempt.module == failure.module or (failure.extension and attempt.extension == failure.extension)

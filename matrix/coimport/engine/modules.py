@@ -1,6 +1,7 @@
 """The modules to order, their exercises, and the libraries to unload."""
 
 import ast
+import re
 from collections.abc import Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -34,7 +35,7 @@ def read_exercises(paths: Mapping[str, Path]) -> dict[str, Exercise]:
 
 
 def require_module_name(module: str) -> None:
-    if not all(part.isidentifier() for part in module.split(".")):
+    if not re.fullmatch(r"\w[\w-]*(\.[\w-]+)*", module):
         raise UsageError(f"{module!r} is not a module's name", "Write it as you would after `import`.")
 
 

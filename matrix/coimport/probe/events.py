@@ -59,6 +59,7 @@ class Raised:
 
 @dataclass
 class Log:
+    name: str = ""
     pid: int | None = None  # None if the watcher itself did not work
     parent: str | None = None  # the name of its log
     python: str = ""
@@ -89,6 +90,8 @@ class Log:
     origins: dict[str, str] = field(default_factory=dict)
     idle: list[str] = field(default_factory=list)
     tests: Tests | None = None
+    test_runs: int = 0  # begun, and not finished
+    is_working: bool = False  # as a multiprocessing child, inside its job
     translators: list[str] = field(default_factory=list)
     mistranslations: list[Mistranslation] = field(default_factory=list)
     shorten: Callable[[str], str] = str
@@ -107,6 +110,7 @@ def read_logs(paths: Sequence[Path], shorten: Callable[[str], str]) -> list[Log]
     logs = []
     for path in paths:
         logs.append(log := read_log(whole(path.name), shorten))
+        log.name = path.name
         stacks, alive = Path(f"{path}.stacks"), Path(f"{path}.alive")
         log.python_stacks = stacks.read_text("utf-8", "replace") if stacks.exists() else ""
         log.is_unloading = b"'marked'" in data[path.name] and not alive.exists()
@@ -150,6 +154,7 @@ class _Reader:
                     int(event.get("threads", 0)),
                 )
                 log.faults, log.incidents, log.child_signals, log.raised, log.tests = [], [], [], None, None
+                log.test_runs, log.is_working = 0, False
             case "present":
                 self.seen.update(map(self.shorten, event["libraries"]))
             case "started":
@@ -182,7 +187,12 @@ class _Reader:
                 log.translators = [*map(self.shorten, event["libraries"])]
                 wrong = ((str(key), self.shorten(path), *map(str, rest)) for key, path, *rest in event["wrong"])
                 log.mistranslations = [Mistranslation(*each) for each in wrong]
+            case "testing":
+                log.test_runs += 1
+            case "working":
+                log.is_working = bool(event["now"])
             case "tests":
+                log.test_runs -= 1
                 before = log.tests or Tests()
                 log.tests = Tests(before.passed + int(event["passed"]), before.failed | {*map(str, event["failed"])})
 

@@ -40,7 +40,11 @@ def judge_run(logs: Sequence[Log], exit: Exit, scenario: Scenario, locate: Calla
         )
     if scenario.command and attempt.status is Status.EXCEPTION and attempt.phase is Phase.EXERCISE:
         attempt = _in_worker(attempt, others, judge)
-    counts = [log.tests for log in logs if log.tests and (log.parent is None or log is main)]
+    runners = _outermost_test_runners(logs)
+    if scenario.command and attempt.status is Status.PASS and any(log.test_runs > 0 for log in runners):
+        detail = "the process ended in the middle of its tests"
+        attempt = replace(attempt, status=Status.EARLY_EXIT, phase=Phase.EXERCISE, detail=detail)
+    counts = [log.tests for log in runners if log.tests]
     attempt = replace(
         attempt,
         steps=_all_steps(attempt, [judge(log, Exit(0)) for log in others] if scenario.command else []),
@@ -50,7 +54,32 @@ def judge_run(logs: Sequence[Log], exit: Exit, scenario: Scenario, locate: Calla
         if counts
         else None,
     )
-    return replace(attempt, incidents=tuple(_incidents(attempt, main, logs, judge)))
+    return replace(attempt, incidents=tuple(_incidents(attempt, main, logs, judge)) + _hidden(attempt, logs, scenario))
+
+
+def _outermost_test_runners(logs: Sequence[Log]) -> list[Log]:
+    """A script may start the runner, and the runner may start others, whose tests are its own business."""
+    by_name = {log.name: log for log in logs}
+
+    def is_runner(log: Log) -> bool:
+        return bool(log.tests or log.test_runs)
+
+    def ancestors(log: Log) -> Iterator[Log]:
+        for _ in logs:
+            if log.parent not in by_name:
+                return
+            yield (log := by_name[log.parent or ""])
+
+    return [log for log in logs if is_runner(log) and not any(map(is_runner, ancestors(log)))]
+
+
+def _hidden(attempt: Attempt, logs: Sequence[Log], scenario: Scenario) -> tuple[Attempt, ...]:
+    """Failures in a test command whose exit code a script dropped, perhaps on purpose."""
+    if attempt.status is not Status.PASS or not (scenario.command and scenario.command.is_test_suite):
+        return ()
+    failed = [log for log in _outermost_test_runners(logs) if log.tests and log.tests.failed]
+    failed += [log for log in logs if log.parent is None and not log.tests]
+    return tuple(raising(attempt, log.raised) for log in failed if log.raised)
 
 
 def _main_process(logs: Sequence[Log], exit: Exit, scenario: Scenario) -> tuple[Log, Exit]:
@@ -121,6 +150,9 @@ def _incidents(
             else:  # its own imports are no steps of the scenario
                 phase = working.phase if child.phase in (Phase.IMPORT, Phase.EXERCISE) else child.phase
                 yield replace(child, steps=_all_steps(attempt, [child]), module=working.module or None, phase=phase)
+        elif log.is_working and log.exit_code:
+            detail = f"exit code {log.exit_code} in a child process"
+            yield replace(attempt, status=Status.EARLY_EXIT, phase=working.phase, module=working.module, detail=detail)
         for number in log.child_signals:
             detail = f"signal {number} in a child process"
             yield replace(attempt, status=Status.CRASH, phase=working.phase, module=working.module, detail=detail)

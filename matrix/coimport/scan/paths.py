@@ -44,7 +44,7 @@ def import_name(path: str) -> str | None:
     if not (match := _MODULE.fullmatch(name)):
         return None
     parts = packages if match[1] == "__init__" else [*packages, match[1]]
-    return ".".join(parts) if parts and all(part.isidentifier() for part in parts) else None
+    return ".".join(parts) if parts and all(re.fullmatch(r"[\w-]+", part) for part in parts) else None
 
 
 def is_path_file(path: str) -> bool:

@@ -1,11 +1,13 @@
 """A project's `test-command`, as evidence for a cell."""
 
+import contextlib
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from coimport.commands.matrix.installed import InstalledCell, install_cell
-from coimport.engine.accounts import gap_of
+from coimport.engine.accounts import gap_of, has_statements
 from coimport.engine.comparison import Baselines, is_alike
 from coimport.engine.diagnosis import observed
 from coimport.engine.orders import shrink
@@ -46,7 +48,7 @@ def run_own_tests(installed: InstalledCell, peers: Sequence[str], dying: Collect
     command = Command(
         with_project(line, cell.target.platform),
         (("COIMPORT_PROJECT", prober.host.path(project.root).replace("\\", "/")),),
-        installed=tuple(sorted(name for name in tops if "." not in name)),
+        installed=tuple(sorted(tops)),
         is_test_suite=True,
     )
     runs, alone = Runs(prober), Scenario((), command=command)
@@ -65,8 +67,20 @@ def run_own_tests(installed: InstalledCell, peers: Sequence[str], dying: Collect
     if beside.passed:
         tests = _passed(beside.attempt, line, installed, tops)
         return replace(tests, not_tried=(*not_tried, *tests.not_tried))
-    finding = _diagnosed(beside, runs, request, line, installed)
-    return OwnTests(frozenset(each.distribution for each in installed.subjects), (beside.attempt,), findings=(finding,))
+    findings, attempts = [], [beside.attempt]
+    while not beside.passed:
+        finding, blamed = _diagnosed(beside, runs, request, line, installed)
+        findings.append(finding)
+        if finding.waived is None or not blamed:
+            break
+        # A waived clash with one peer must not hide a clash with another.
+        rest = tuple(each for each in beside.scenario.order if each != blamed[-1])
+        (beside,) = runs.run([replace(alone, order=rest)])
+        attempts.append(beside.attempt)
+        if gap := gap_of(beside.attempt, "test-command"):
+            return OwnTests(findings=tuple(findings), gaps=(gap,))
+    own = frozenset(each.distribution for each in installed.subjects)
+    return OwnTests(own, tuple(attempts), findings=tuple(findings), not_tried=not_tried)
 
 
 def _passed(attempt: Attempt, line: str, installed: InstalledCell, tops: set[str]) -> OwnTests:
@@ -91,6 +105,9 @@ def _passed(attempt: Attempt, line: str, installed: InstalledCell, tops: set[str
         return OwnTests(
             not_tried=("`test-command` ran no test, or skipped them all, so it does not count as an exercise.",)
         )
+    if not attempt.tests and (attempt.incidents or _only_defines(attempt, installed)):
+        why = "a part of it failed" if attempt.incidents else "its script only imports and defines things"
+        return OwnTests(not_tried=(f"`test-command` is no exercise: {why}, and no test runner ran.",))
     unused = tuple(
         f"`test-command` loaded no native code of {name}, so it does not count as its exercise."
         for name in sorted(own - used)
@@ -99,7 +116,18 @@ def _passed(attempt: Attempt, line: str, installed: InstalledCell, tops: set[str
     return OwnTests(frozenset(own & used), (attempt,), summary if own & used else "", not_tried=unused)
 
 
-def _diagnosed(beside: Outcome, runs: Runs, request: Request, line: str, installed: InstalledCell) -> Finding:
+def _only_defines(attempt: Attempt, installed: InstalledCell) -> bool:
+    with contextlib.suppress(OSError, SyntaxError, ValueError):
+        source = Path(installed.prober.host.local(attempt.notes.get("script", ""))).read_bytes()
+        return not has_statements(source)
+    return False
+
+
+def _diagnosed(
+    beside: Outcome, runs: Runs, request: Request, line: str, installed: InstalledCell
+) -> tuple[Finding, tuple[str, ...]]:
+    """The finding, and the peers without which the tests pass."""
+
     def fails(order: tuple[str, ...]) -> bool:
         return is_alike(runs.run([replace(beside.scenario, order=order)])[0].attempt, beside.attempt)
 
@@ -126,5 +154,5 @@ def _diagnosed(beside: Outcome, runs: Runs, request: Request, line: str, install
         else "fix the tests, and list what they need in `test-requires`",
     )
     if (waived := request.waive(plain)).waived is not None or not diagnosis.proof.cause:
-        return waived
-    return request.waive(replace(finding, observations=rows))
+        return waived, peers * alone.passed
+    return request.waive(replace(finding, observations=rows)), peers * alone.passed

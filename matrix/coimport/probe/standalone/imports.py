@@ -13,13 +13,13 @@ if TYPE_CHECKING:
     from typing import Any
 
     from coimport.probe.standalone.event_log import EventLog, describe
+    from coimport.probe.standalone.library_hooks import WATCHED
     from coimport.probe.standalone.process_state import ProcessState
     from coimport.probe.standalone.process_view import ProcessView
-    from coimport.probe.standalone.test_runners import WATCHED
 else:
     from event_log import describe
+    from library_hooks import WATCHED
     from process_state import ProcessState
-    from test_runners import WATCHED
 
 importlib: Any = sys.modules["_frozen_importlib"]
 
@@ -52,6 +52,8 @@ class ImportWatch:
         log("present", libraries=list(self.known))
 
     def start(self) -> None:
+        for name in WATCHED.keys() & sys.modules.keys():
+            WATCHED[name](sys.modules[name], self.log)
         importlib._find_and_load = self.outermost(importlib._find_and_load)
         importlib._load_unlocked = self.each_module(importlib._load_unlocked)
         _imp.create_dynamic = self.native(_imp.create_dynamic, lambda spec, *_: spec.origin)

@@ -5,7 +5,6 @@ Whatever it loads before the packages could hide a fault, so it imports only wha
 
 from __future__ import annotations
 
-import _thread
 import atexit
 import faulthandler
 import os
@@ -25,7 +24,7 @@ else:
     from imports import ImportWatch
     from process_view import MACOS, WINDOWS, ProcessView
 
-OWN_MODULES = ("watcher", "translators", "event_log", "imports", "process_view", "process_state", "test_runners")
+OWN_MODULES = ("watcher", "translators", "event_log", "imports", "process_view", "process_state", "library_hooks")
 PARENT = "COIMPORT_PARENT"
 PYTHON_STACK_REQUEST = 29 if MACOS else 58  # SIGINFO, or a real-time signal
 
@@ -67,14 +66,7 @@ class Watcher:
 
     def watch_exceptions(self) -> None:
         """Python only prints those that end a thread or an atexit handler."""
-        threads: Any = sys.modules.get("threading")
-        holder, name = (threads, "excepthook") if threads else (_thread, "_excepthook")
-        in_thread, unraisable = getattr(holder, name), sys.unraisablehook
-
-        def on_thread_error(arguments: Any) -> None:
-            if not isinstance(arguments.exc_value, SystemExit):
-                self.log("incident", what="a thread", **facts_of(arguments.exc_value))
-            in_thread(arguments)
+        unraisable = sys.unraisablehook
 
         def on_unraisable(arguments: Any) -> None:
             for word, what in (("atexit", "an atexit handler"), ("in thread", "a thread")):
@@ -82,7 +74,6 @@ class Watcher:
                     self.log("incident", what=what, **facts_of(arguments.exc_value))
             unraisable(arguments)
 
-        setattr(holder, name, on_thread_error)
         sys.unraisablehook = on_unraisable
 
     def watch_forks(self) -> None:
@@ -110,11 +101,20 @@ class Watcher:
         installed, stand_ins = self.request["installed"], dict(self.request["stand_ins"])
         sites, machinery = self.request["sites"], sys.modules["_frozen_importlib_external"]
 
+        def find_in(folders: list[str], name: str) -> Any:
+            return machinery.PathFinder.find_spec(name, [os.path.join(each, *name.split(".")[:-1]) for each in folders])
+
         class Finder:
             def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
                 if name in stand_ins:
                     return sys.modules["_frozen_importlib"].ModuleSpec(name, self)
-                return machinery.PathFinder.find_spec(name, sites) if name in installed else None
+                if name in installed:
+                    return find_in(sites, name)
+                is_test = name.rpartition(".")[2].startswith(("test", "conftest"))
+                if is_test and name.startswith(tuple(f"{each}." for each in installed)):
+                    # Tests may lie inside the package's sources, and be left out of the wheel.
+                    return find_in([folder for folder in sys.path if folder not in sites], name)
+                return None
 
             def create_module(self, spec: Any) -> None:
                 return None
@@ -150,6 +150,7 @@ class Watcher:
                 self.log("uncaught", **facts_of(error))
             self.imports.notice_libraries()
             self.test_translators()
+            self.log("note", key="script", value=sys.argv[0] if sys.argv else "")
             self.log("completed")
             join_threads()
             self.log("atexit")
