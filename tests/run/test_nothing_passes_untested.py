@@ -1,10 +1,11 @@
 """Releases that die for their users, each beside a healthy twin. The wheels are given, so nothing is built."""
 
 import json
+import sys
 
 import pytest
 
-from helpers.native import aborts_after, scripted_modules
+from helpers.native import PYTHON_H, aborts_after, library, scripted_modules
 from helpers.tools import coimport, require_linux, write_files
 from helpers.wheels import make_wheel
 
@@ -224,6 +225,33 @@ def test_a_script_that_tests_nothing_or_hides_a_failure_does_not_pass(release, c
     }
     config = f'test-command = "{command}"\ntest-requires = ["pytest"]\npolicy.require-exercises = true'
     assert release.run(config, files) == code, release.ran.text
+
+
+@pytest.mark.parametrize(
+    ("rest", "code"), [("", 3), ("; print(alpha._core.__file__)", 3), ("; print(alpha._core.work())", 0)]
+)
+def test_a_command_that_only_imports_is_no_exercise(release, rest, code):
+    release.add({"_core": PEER.format("pass")})
+    config = f"test-command = 'python -c \"import alpha._core{rest}\"'\npolicy.require-exercises = true"
+    assert release.run(config) == code, release.ran.text
+
+
+@pytest.mark.parametrize(
+    ("source", "code"),
+    [
+        ("PyMODINIT_FUNC PyInit__old_name() { return PyLong_FromLong(1); }", 3),
+        ("API void *not_the_entry() { return PyLong_FromLong(1); }", 3),
+        ("API int for_ctypes() { return 1; }", 0),
+    ],
+)
+def test_a_module_whose_entry_is_misnamed_or_hidden_blocks(release, source, code):
+    binary = library(release.root / "build", "fast", f"#include <Python.h>\n{source}", flags=PYTHON_H)
+    files = {"alpha/__init__.py": "", "alpha/_fast.abi3.so": binary}
+    python = f"cp{sys.version_info.major}{sys.version_info.minor}"
+    make_wheel(release.dist, "alpha", files, tag=f"{python}-{python}-manylinux_2_17_x86_64")
+    assert release.run() == code, release.ran.text
+    assert ("exports no PyInit__fast" in release.ran.text) == bool(code)
+    assert release.run('excused."alpha._fast" = "the package loads it by hand"') == 0, release.ran.text
 
 
 def test_tests_inside_the_package_need_not_be_in_the_wheel(release):

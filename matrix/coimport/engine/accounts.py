@@ -13,6 +13,7 @@ from coimport.model.findings import Gap
 from coimport.model.ledger import LedgerEntry, State
 from coimport.model.scenarios import Attempt, Exercise, Phase, ScenarioRecord, Status
 from coimport.model.targets import Platform
+from coimport.scan.facts import module_without_entry
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
@@ -79,13 +80,20 @@ def _does_something(exercise: Exercise) -> bool:
 
 
 def has_statements(source: str | bytes) -> bool:
-    """Whether running it does more than import and define."""
+    """Whether running it does more than import, define, and print such things as a version."""
     return not all(isinstance(each, _DEFINITIONS) or _is_inert(each) for each in ast.parse(source).body)
 
 
 def _is_inert(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(ast.Call(ast.Name("print"), arguments)):
+            return all(isinstance(each, ast.Constant | ast.Name) or _is_dunder(each) for each in arguments)
     is_constant = isinstance(getattr(statement, "value", None), ast.Constant)
     return is_constant or isinstance(statement, ast.Import | ast.ImportFrom | ast.Pass)
+
+
+def _is_dunder(value: ast.expr) -> bool:
+    return isinstance(value, ast.Attribute) and value.attr.startswith("__") and "(" not in ast.unparse(value)
 
 
 def ledger_of(
@@ -113,8 +121,11 @@ def ledger_of(
         module, is_peer = binary.module, bool(subjects) and binary.distribution not in subjects
         if binary.path in states:
             return LedgerEntry(binary.distribution, binary.path, states[binary.path], module=module, is_peer=is_peer)
+        broken = module_without_entry(binary) if binary.distribution in subjects else None
+        module = module or broken
         excuse = request.excuse_for(module) if module else None
         reason = excuse or passed_over.get(module or "") or errors.get(binary.path)
+        reason = reason or (broken and f"it exports no PyInit_{broken.rpartition('.')[2]}, so Python cannot import it")
         state = State.LEFT_OUT if reason else State.SCANNED
         reason = reason or "no scenario loaded it"
         return LedgerEntry(binary.distribution, binary.path, state, reason, module, excuse is not None, is_peer)

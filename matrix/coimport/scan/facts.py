@@ -43,7 +43,7 @@ def read_binary(source: Source, path: str, platform: Platform) -> Binary | None:
         if paths.is_named_like_module(path):
             raise DamagedError("it is named like an extension module, and is not a shared library")
         return None
-    searched = source.size <= ALWAYS_SEARCHED_BYTES or _uses_python(image)
+    searched = source.size <= ALWAYS_SEARCHED_BYTES or _uses_python(image.symbols)
     markers = find_markers(source.chunks()) if searched else Markers()
     name, windows = path.rpartition("/")[2], platform is Platform.WINDOWS
     return Binary(
@@ -68,8 +68,8 @@ def read_binary(source: Source, path: str, platform: Platform) -> Binary | None:
     )
 
 
-def _uses_python(image: Image) -> bool:
-    lists = (image.symbols.exports, *image.symbols.imports.values())
+def _uses_python(symbols: Symbols) -> bool:
+    lists = (symbols.exports, *symbols.imports.values())
     return any(names.startswith("Py") or "\nPy" in names for names in lists)
 
 
@@ -79,6 +79,13 @@ def module_name(symbols: Symbols, path: str) -> str | None:
     name = module.rpartition(".")[2]
     suffix = f"_{name}" if name.isascii() else "U_" + name.encode("punycode").decode().replace("-", "_")
     return module if any(has_name(symbols.exports, hook + suffix) for hook in ("PyInit", "PyModExport")) else None
+
+
+def module_without_entry(binary: Binary) -> str | None:
+    """The import name of a file that is meant as an extension module, but whose `PyInit_` is misnamed or hidden."""
+    is_misnamed = "\nPyInit_" in f"\n{binary.symbols.exports}"
+    is_hidden = paths.is_named_like_module(binary.path) and _uses_python(binary.symbols)
+    return paths.import_name(binary.path) if not binary.module and (is_misnamed or is_hidden) else None
 
 
 def _linked(image: Image, runtimes: tuple[tuple[str, str], ...]) -> str | None:

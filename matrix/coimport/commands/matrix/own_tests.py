@@ -2,8 +2,10 @@
 
 import contextlib
 import re
+import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 from coimport.commands.matrix.installed import InstalledCell, install_cell
@@ -105,9 +107,9 @@ def _passed(attempt: Attempt, line: str, installed: InstalledCell, tops: set[str
         return OwnTests(
             not_tried=("`test-command` ran no test, or skipped them all, so it does not count as an exercise.",)
         )
-    if not attempt.tests and (attempt.incidents or _only_defines(attempt, installed)):
-        why = "a part of it failed" if attempt.incidents else "its script only imports and defines things"
-        return OwnTests(not_tried=(f"`test-command` is no exercise: {why}, and no test runner ran.",))
+    if not attempt.tests and (attempt.incidents or _only_defines(attempt, line, installed)):
+        why = "a part of it failed" if attempt.incidents else "it only imports and defines things"
+        return OwnTests(not_tried=(f"`test-command` ran no test and {why}, so it does not count as an exercise.",))
     unused = tuple(
         f"`test-command` loaded no native code of {name}, so it does not count as its exercise."
         for name in sorted(own - used)
@@ -116,10 +118,13 @@ def _passed(attempt: Attempt, line: str, installed: InstalledCell, tops: set[str
     return OwnTests(frozenset(own & used), (attempt,), summary if own & used else "", not_tried=unused)
 
 
-def _only_defines(attempt: Attempt, installed: InstalledCell) -> bool:
+def _only_defines(attempt: Attempt, line: str, installed: InstalledCell) -> bool:
+    script = attempt.notes.get("script", "")
     with contextlib.suppress(OSError, SyntaxError, ValueError):
-        source = Path(installed.prober.host.local(attempt.notes.get("script", ""))).read_bytes()
-        return not has_statements(source)
+        if script != "-c":
+            return not has_statements(Path(installed.prober.host.local(script)).read_bytes())
+        sources = [source for flag, source in pairwise(shlex.split(line)) if flag == "-c"]
+        return bool(sources) and not any(map(has_statements, sources))
     return False
 
 
