@@ -56,7 +56,7 @@ def test_a_package_with_no_module_that_loads_is_incomplete(tmp_path):
 
 def test_a_library_that_only_ctypes_loads_is_in_the_ledger_and_a_pass_says_what_was_not_called(tmp_path):
     libraries = [library(tmp_path, name, "API int f() { return 1; }") for name in ("used", "spare")]
-    ran = check(package(tmp_path, "alpha", "", libraries), package(tmp_path, "beta"), exercises={"beta": "print(1)"})
+    ran = check(package(tmp_path, "alpha", "", libraries), package(tmp_path, "beta"), exercises={"beta": "sum([1])"})
     assert {each["file"]: each["state"] for each in ran.result["ledger"]} == {
         "alpha/used.so": "loaded",
         "alpha/spare.so": "scanned",
