@@ -216,3 +216,23 @@ def test_an_ordinary_failing_test_does_not_hide_the_cause_of_a_crash(why, python
     tests = "def test_a(): assert 0\ndef test_b():\n    if os.getenv('DATA_HOME'): faulty.lib.crash()"
     ran = why(f"import os, setter, faulty\n{tests}", command=[python, "-m", "pytest", "app.py"])
     assert ran.rules == ["process-state-changed"], ran.text
+
+
+def test_a_crash_under_pytest_shows_the_users_frames_and_suspects_no_import_of_its_fault_handler(why, python):
+    ran = why("import os, quiet\ndef test_it():\n    os.abort()", "--once", command=[python, "-m", "pytest", "app.py"])
+    report = ran.text.rpartition("error[command-failed]")[2].partition("\nfail: ")[0]
+    assert 'app.py", line 4, in test_it' in report
+    assert not any(noise in report for noise in ("pluggy", "suspect")), report
+
+
+def test_faulthandler_leaves_room_on_the_signal_stack(why):
+    """Its own is so small that the recorder's handler, on top of its handler, can write past the end."""
+    source = """
+import ctypes, faulthandler
+faulthandler.enable()
+stack = (ctypes.c_size_t * 3)()
+ctypes.CDLL(None).sigaltstack(None, stack)
+assert stack[2] >= 256 * 1024, stack[2]
+"""
+    ran = why(source, "--once")
+    assert ran.code == 0, ran.text

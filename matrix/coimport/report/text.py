@@ -10,7 +10,8 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud8
 _COMMAND_AT_START = re.compile(r"^([^\S\n]*)(?=::)", re.MULTILINE)
 _COMMAND_ANYWHERE = re.compile(r"##(?=(?:vso)?\[)")
 _OWN_FILE = r'(?:<frozen (?:importlib|runpy)[^"]*|[^"\n]*[/\\]coimport[/\\]\w+[/\\]standalone[/\\][^"]*)'
-_OWN_FRAME = re.compile(rf'^  File "{_OWN_FILE}", line .*\n(?:    .*\n)*', re.MULTILINE)
+_TEST_RUNNER_FILE = r'[^"\n]*-packages[/\\](?:_pytest|pluggy)[/\\][^"]*'
+_OWN_FRAME = re.compile(rf'^  File "(?:{_OWN_FILE}|{_TEST_RUNNER_FILE})", line .*\n(?:    .*\n)*', re.MULTILINE)
 _FRAME = r'(?:  File ".*\n(?:    .*\n)*+)'
 _EARLY_FRAMES = re.compile(rf"^{_FRAME}+(?={_FRAME}{{2}})", re.MULTILINE)
 _CACHED_SITE = re.compile(r"""(?<![^\s"'(])[^\s"'(]*environments[/\\][0-9a-f]{20}[/\\]\S{3,20}site-packages[/\\]""")
@@ -35,7 +36,7 @@ def inert(text: str) -> str:
 
 
 def users_frames(traceback: str) -> str:
-    """Without the frames of coimport's probe and of Python's import machinery, or the folder of a cached package."""
+    """Without the frames of the probe, of importlib and of pytest, or the folder of a cached package."""
     return _CACHED_SITE.sub("", _OWN_FRAME.sub("", traceback))
 
 

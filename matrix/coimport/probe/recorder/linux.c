@@ -201,13 +201,17 @@ EXPORT void coimport_forked(const char *path) {
     recorded_process = getpid();
 }
 
-EXPORT void coimport_start(const char *path) {
+// faulthandler sets up a signal stack of its own, once. It is too small for its handlers and ours, nested.
+EXPORT void coimport_use_spare_stack(void) {
     static char spare_stack[256 * 1024];
+    sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
+}
+
+EXPORT void coimport_start(const char *path) {
     coimport_forked(path);
     on_exit(record_exit, NULL);
     signal(PYTHON_STACK_REQUEST, ignore);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
     const int fatal[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP};
     struct sigaction action = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     for (size_t index = 0; index < sizeof fatal / sizeof *fatal; index++) sigaction(fatal[index], &action, NULL);

@@ -89,7 +89,7 @@ class ImportWatch:
             if "." not in spec.name:
                 self.log("origin", module=spec.name, path=origin)
             inside = self.running.setdefault(_thread.get_ident(), [])
-            self.notice_changes()
+            self.notice_changes(look_closely=not inside or "." not in spec.name)  # not this module's doing
             inside.append(spec)
             try:
                 return self.after_loading(spec, load(spec))

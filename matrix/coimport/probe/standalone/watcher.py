@@ -59,6 +59,7 @@ class Watcher:
         file = os.open(self.log.path + ".stacks", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         if sys.platform != "win32":
             faulthandler.register(PYTHON_STACK_REQUEST, file)
+            self.view.call("use_spare_stack")
         if not self.view.recorder or (WINDOWS and self.request["is_command"]):
             faulthandler.enable(file)
         if WINDOWS and self.request["is_command"] and self.request["timeout"]:
