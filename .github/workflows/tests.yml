@@ -54,3 +54,4 @@ jobs:
       - run: sudo apt-get update && sudo apt-get install -y ccache wine wine64 g++-mingw-w64-x86-64-posix g++-aarch64-linux-gnu
       - run: python -m pip install nox
       - run: nox -s tests -- -m slow
+      - run: nox -s tests-wine

@@ -35,6 +35,7 @@ def run_with(ran, folder, script):
     subprocess.run([sys.executable, "-c", script], cwd=folder, check=True)
 
 
+@pytest.mark.slow
 def test_a_cast_in_a_body_is_grouped_and_a_module_that_only_builds_the_type_is_not(tmp_path, build):
     bodies = {
         "_owner": QUIET + BIND_WIDGET,
@@ -112,6 +113,7 @@ def test_an_argument_that_nothing_in_the_wheel_binds_points_to_keep(tmp_path, bu
     assert 'keep = ["pkg._user"]' in ran.first["fix"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("binding", "expected"), [("", (1, ["foreign-type"])), (BIND_SHAPE, (0, []))], ids=["no", "own"]
 )

@@ -43,6 +43,7 @@ def hashes(files):
     return {file.name: file_sha256(file) for file in files}
 
 
+@pytest.mark.slow
 def test_this_repository_releases_the_files_that_every_job_ran_from(tmp_path, image):
     repository = tmp_path / "repository"
     for file in source_files(REPOSITORY):
