@@ -72,6 +72,22 @@ API void start() { pthread_t thread; pthread_create(&thread, nullptr, work, null
     assert (ran.code, ran.first["rule"], files_of(ran.first)[0]) == (1, "thread-running-at-exit", "alpha/worker.so")
 
 
+def test_watching_does_not_hand_the_gil_to_a_thread_that_waits_for_it_at_exit(tmp_path):
+    """With the GIL, even for a moment, the thread would finish and the process would live."""
+    source = """
+static int (*ensure)(); static void (*release)(int);
+static void *work(void *) noexcept { release(ensure()); return nullptr; }
+API void start(int (*take)(), void (*give)(int)) {
+    pthread_t thread; ensure = take, release = give; pthread_create(&thread, nullptr, work, nullptr); NAP(200);
+}
+static struct Slow { ~Slow() { NAP(1000); } } slow;
+"""
+    code = "import atexit\napi = ctypes.pythonapi\nsys.setswitchinterval(0.5)\n"
+    code += "atexit.register(ctypes.PyDLL(lib._name).start, api.PyGILState_Ensure, api.PyGILState_Release)"
+    ran = check(package(tmp_path, "alpha", code, [library(tmp_path, "worker", source)]))
+    assert (ran.code, ran.rules) == (1, ["thread-running-at-exit"])
+
+
 def test_a_deadlock_shows_where_the_thread_waits(tmp_path, platform):
     source = """
 #ifdef _WIN32

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import sys
 
 UNWRITABLE = "coimport cannot write its log"
 UNWRITABLE_CODE = 197
 OWN_FOLDER = os.path.dirname(__file__)
+LIBC = None if os.name == "nt" else ctypes.PyDLL(None)
 
 
 class EventLog:
@@ -26,7 +28,9 @@ class EventLog:
 
     def __call__(self, kind: str, **fields: object) -> None:
         if os.getpid() == self.pid:  # a fork made by native code must not finish the scenario in its parent's name
-            self.write(ascii({"kind": kind, **fields}).encode() + b"\n")
+            line = ascii({"kind": kind, **fields}).encode() + b"\n"
+            if rest := line[append_holding_the_gil(self.path, line) :]:
+                self.write(rest)
 
     def write(self, line: bytes, flags: int = 0) -> None:
         try:  # opened for each event, because a package may close every descriptor
@@ -48,6 +52,15 @@ class EventLog:
         self.is_broken = True
         if self.is_essential:
             os._exit(UNWRITABLE_CODE)
+
+
+def append_holding_the_gil(path: str, line: bytes) -> int:
+    """How much was written. `os.write` would let in a thread that waits for the GIL, and so hide a race at exit."""
+    if LIBC is None or (file := LIBC.open(os.fsencode(path), os.O_WRONLY | os.O_APPEND | os.O_CLOEXEC)) < 0:
+        return 0
+    written: int = LIBC.write(file, line, ctypes.c_size_t(len(line)))
+    LIBC.close(file)
+    return max(written, 0)
 
 
 def describe(error: BaseException) -> str:

@@ -29,6 +29,7 @@ class ProcessState:
             ctypes.CDLL("ucrtbase") if WINDOWS else view.system, "setlocale", c_char_p, c_int, c_char_p
         )
         self.action = ctypes.create_string_buffer(256)
+        self.folder = ctypes.create_string_buffer(65536)
         self.handlers = {0: "the default action", 1: "ignored"}
         self.variable_count = 0
         self.table: int | None = None
@@ -72,18 +73,21 @@ class ProcessState:
 
     def settings(self) -> dict[str, str]:
         smallest, nudge = sys.float_info.min, sys.float_info.epsilon * 0.75
-        try:
-            folder = os.getcwd()
-        except OSError:
-            folder = "a deleted folder"
         return {
             "flush-to-zero": "on" if smallest / 2 == 0 else "off",
             "rounding-mode": "nearest" if 1.0 + nudge > 1.0 and -1.0 - nudge < -1.0 else "directed",
             "dlopen-flags": hex(getattr(sys, "getdlopenflags", int)()),
             "locale": (self.setlocale(LC_ALL, None) or b"").decode("latin-1"),
-            "working-folder": folder,
+            "working-folder": self.working_folder(),
             "gil": "on" if getattr(sys, "_is_gil_enabled", lambda: True)() else "off",
         }
+
+    def working_folder(self) -> str:
+        """`os.getcwd` would let in a thread that waits for the GIL, and so hide a race at exit."""
+        if WINDOWS:
+            return os.getcwd()
+        getcwd = function(self.view.system, "getcwd", c_char_p, c_void_p, ctypes.c_size_t)
+        return os.fsdecode(getcwd(self.folder, len(self.folder)) or "a deleted folder")
 
     def variables(self) -> list[Any]:
         """As C sees them. `os.environ` misses what native code sets."""
