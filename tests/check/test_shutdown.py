@@ -1,5 +1,7 @@
 """Each mechanism of death at exit, from a library that really dies that way."""
 
+import sys
+
 import pytest
 
 from helpers.native import SUFFIXES, check, files_of, library, package
@@ -14,6 +16,10 @@ static struct Handle { void (*release)() = nullptr; ~Handle() { if (release) rel
 API void attach(const char *path) { handle.release = (void (*)())FIND(OPEN(path), "release"); }
 API void detach() { handle.release(); handle.release = nullptr; }
 """
+
+ends_late_threads = pytest.mark.skipif(
+    sys.version_info >= (3, 13), reason="this Python may park a thread that takes the GIL at exit, so nothing crashes"
+)
 
 
 def died_in(finding):
@@ -72,6 +78,7 @@ API void start() { pthread_t thread; pthread_create(&thread, nullptr, work, null
     assert (ran.code, ran.first["rule"], files_of(ran.first)[0]) == (1, "thread-running-at-exit", "alpha/worker.so")
 
 
+@ends_late_threads
 def test_watching_does_not_hand_the_gil_to_a_thread_that_waits_for_it_at_exit(tmp_path):
     """With the GIL, even for a moment, the thread would finish and the process would live."""
     source = """
@@ -155,6 +162,7 @@ def test_an_uncaught_exception_is_an_ending(tmp_path):
     assert (ran.code, endings) == (1, {"alive": "pass", "sys-exit": "pass", "uncaught": "crash"})
 
 
+@ends_late_threads
 def test_a_daemon_thread_is_opt_in(tmp_path):
     source = "API void call(void (*back)()) noexcept { NAP(2); back(); }"
     code = "back = ctypes.CFUNCTYPE(None)(lambda: None)\nimport time\n"
