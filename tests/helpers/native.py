@@ -17,6 +17,7 @@ PRELUDE = """
 #include <stdio.h>
 #include <stdlib.h>
 #ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN
 #include <windows.h>
 #define API extern "C" __declspec(dllexport)
 #define OPEN(path) LoadLibraryA(path)
@@ -86,9 +87,9 @@ def scripted_modules(folder, name, modules, code="", **options):
         f"PyMODINIT_FUNC PyInit_{leaf}() {{ return start({json.dumps(source)}); }}\n"
         for leaf, source in {module.rpartition(".")[2]: source for module, source in modules.items()}.items()
     )
-    binary = library(
-        Path(folder).with_name(f"{Path(folder).name} build") / name, "all", _SCRIPTED + "".join(inits), flags=PYTHON_H
-    ).read_bytes()
+    build = Path(folder).with_name(f"{Path(folder).name} build") / name
+    flags = [*PYTHON_H, "-nostdinc++"]  # Python.h would bring in <cmath>, which doubles the compile time
+    binary = library(build, "all", _SCRIPTED + "".join(inits), flags=flags).read_bytes()
     files = {f"{name}/{module.replace('.', '/')}.so": binary for module in modules}
     files |= {f"{path.rpartition('/')[0]}/__init__.py": "" for path in files} | {f"{name}/__init__.py": code}
     python = f"cp{sysconfig.get_config_var('py_version_nodot')}"
