@@ -110,9 +110,12 @@ open({str(tmp_path / "pids")!r}, "a").write(f"{{child.pid}} ")
 
 
 def test_the_probe_loads_nothing_that_could_hide_a_fault(tmp_path):
-    code = """
+    # Debian's Python itself links to libz.
+    bare = subprocess.check_output([sys.executable, "-I", "-c", "print(open('/proc/self/maps').read())"], text=True)
+    unwanted = [name for name in ("libstdc++", "libgcc_s", "libssl", "libz.") if name not in bare]
+    code = f"""
 maps = open("/proc/self/maps").read()
-assert not [name for name in ("libstdc++", "libgcc_s", "libssl", "libz.") if name in maps], maps
+assert not [name for name in {unwanted} if name in maps], maps
 assert "LD_PRELOAD" not in os.environ and "KMP_DUPLICATE_LIB_OK" not in os.environ
 """
     ran = check(package(tmp_path, "alpha", code), env={"KMP_DUPLICATE_LIB_OK": "TRUE"})
