@@ -1,5 +1,7 @@
 """Each way in which a process can end is told from the others, and rude packages change nothing."""
 
+import subprocess
+import sys
 import time
 from pathlib import Path
 
