@@ -1,5 +1,6 @@
 """`check --fix`. Each remedy is then applied with a plain installer and Python."""
 
+import shlex
 import subprocess
 import sys
 
@@ -13,6 +14,10 @@ SETS = "os.environ['DATA_HOME'] = 'x'"
 
 def written(ran):
     return [each["file"].partition("/")[0] for each in ran.result["remedies"] if each["written"]]
+
+
+def advised_command(ran):
+    return shlex.split(next(each for each in ran.result["remedies"] if each["written"])["detail"].split("`")[1])
 
 
 def installed(folder, *wheels):
@@ -33,12 +38,13 @@ def passes(code, *path):
 def test_a_repaired_wheel_cures_a_clash_of_library_names(tmp_path):
     require("patchelf")
     wheels = {name: solver_user(tmp_path, name, ["solve", name], "linux") for name in ("alpha", "beta")}
-    ran = check(*wheels.values(), "--fix", tmp_path / "fix")
+    ran = check(*wheels.values(), "--fix", tmp_path / "my fix")
     assert (ran.code, written(ran)) == (1, ["wheels", "report.md"])
-    (repaired,) = tmp_path.glob("fix/wheels/*")
+    (repaired,) = tmp_path.glob("my fix/wheels/*")
+    assert advised_command(ran) == ["pip", "install", "--no-deps", str(repaired)]
     site = installed(tmp_path, *(wheels | {repaired.name.partition("-")[0]: repaired}).values())
     assert "1.0+coimport" in repaired.name and passes("import alpha, beta", site) and passes("import beta, alpha", site)
-    assert str(tmp_path) not in (tmp_path / "fix" / "report.md").read_text()
+    assert str(tmp_path) not in (tmp_path / "my fix" / "report.md").read_text()
 
 
 def test_the_fix_module_cures_it_and_does_nothing_elsewhere(tmp_path):
@@ -66,7 +72,8 @@ def test_constraints_name_the_nearest_versions_and_stale_fixes_go(tmp_path):
     for version in range(1, 6):
         make_wheel(tmp_path, "beta", {"beta.py": aborts_after("alpha") * (version > 2)}, version=str(version))
     options = {"env": offline_index(tmp_path), "cwd": tmp_path}
-    assert coimport("check", "alpha", "beta", "--fix=fix", **options).code == 1
+    ran = coimport("check", "alpha", "beta", "--fix=fix", **options)
+    assert (ran.code, advised_command(ran)) == (1, ["pip", "install", "-c", "fix/constraints.txt", "alpha", "beta"])
     assert (tmp_path / "fix" / "constraints.txt").read_text().splitlines()[1:] == ["alpha==1.0", "beta==2"]
     assert "constraints.txt" not in written(coimport("check", "alpha", "beta>=3", "--fix=fix", **options))
     assert coimport("check", "alpha", "beta==2", "--fix=fix", **options).code == 0

@@ -112,6 +112,7 @@ def test_a_cause_that_needs_the_program_is_proved_on_it(why, tmp_path, python):
         [python, "-c", "import coimport_fix, app"], cwd=tmp_path, env=os.environ | {"PYTHONPATH": "fix"}
     )
     assert fixed.returncode == 0
+    assert ran.result["notes"] == [f"The command ran {runs(tmp_path) - 1} times in all."]
 
 
 def test_an_unknown_clash_is_found_by_moving_imports(why, tmp_path):
@@ -205,6 +206,7 @@ def test_a_windows_command(why, tmp_path):
 def test_a_failure_of_the_first_run_only_blames_nobody(why):
     ran = why("import setter, quiet, alpha\nassert len(open('runs').read()) > 1", "--fix=fix")
     assert (ran.rules, ran.first["culprits"], ran.result["remedies"]) == (["command-failed"], [], [])
+    assert ran.result["notes"][-1] == "Nothing was written to fix: no package was found at fault."
 
 
 def test_a_lucky_streak_is_no_proof(why):

@@ -30,6 +30,7 @@ from coimport.rules.evidence.frames import culprit_at, distribution_of_module
 from coimport.support import progress
 from coimport.support.files import copy_file, write_text
 from coimport.support.ownership import require_replaceable
+from coimport.support.shell import shell_line
 from coimport.support.words import some
 
 _MARK = "Written by coimport"
@@ -70,7 +71,7 @@ def claim(folder: Path) -> None:
         require_replaceable(folder / name, "--fix", re.compile(rb"(# |<!-- )" + _MARK.encode()))
 
 
-def with_fixes(result: Result, repair: Repair | None, folder: Path) -> Result:
+def with_fixes(result: Result, repair: Repair | None, folder: Path, otherwise: str = "no scenario failed") -> Result:
     claim(folder)
     for earlier in (
         *(folder / name for name in (_CONSTRAINTS, _MODULE, _REPORT)),
@@ -78,7 +79,7 @@ def with_fixes(result: Result, repair: Repair | None, folder: Path) -> Result:
     ):
         earlier.unlink(missing_ok=True)  # it was not seen to cure what failed this time
     if repair is None or not repair.trial.errors:
-        return replace(result, notes=(*result.notes, f"Nothing was written to {folder}: no scenario failed."))
+        return replace(result, notes=(*result.notes, f"Nothing was written to {folder}: {otherwise}."))
     remedies = [*_module(repair, folder), *_wheels(repair, folder), _constraints(repair, folder)]
     reports = dict.fromkeys(_report(error, repair, result) for error in _distinct(repair.trial.errors))
     write_text(folder / _REPORT, f"<!-- {_MARK} -->\n" + "\n".join(reports))
@@ -104,7 +105,8 @@ def _module(repair: Repair, folder: Path) -> Iterator[Remedy]:
     write_text(
         folder / _MODULE, "".join(f"# {line}".rstrip() + "\n" for line in lines) + f"\n{chosen.experiment.code}\n"
     )
-    yield Remedy(_MODULE, True, f"`import coimport_fix` first, to run {chosen.experiment.title}{_rest(chosen, repair)}")
+    use = f"copy it beside your program and `import coimport_fix` first, to run {chosen.experiment.title}"
+    yield Remedy(_MODULE, True, use + _rest(chosen, repair))
 
 
 def _wheels(repair: Repair, folder: Path) -> Iterator[Remedy]:
@@ -141,9 +143,8 @@ def _wheels(repair: Repair, folder: Path) -> Iterator[Remedy]:
             return
         for wheel in wheels:
             copy_file(wheel, folder / _WHEELS / wheel.name)
-            yield Remedy(
-                _WHEELS + wheel.name, True, f"a repaired copy: pip install --no-deps wheels/*{_rest(chosen, repair)}"
-            )
+            install = shell_line(["pip", "install", "--no-deps", str(folder / _WHEELS / wheel.name)])
+            yield Remedy(_WHEELS + wheel.name, True, f"a repaired copy: `{install}`{_rest(chosen, repair)}")
 
 
 def _owners(rewrite: Rewrite, inventory: Inventory) -> list[str]:
@@ -180,7 +181,8 @@ def _constraints(repair: Repair, folder: Path) -> Remedy:
     moved = some(f"{name} {pins[name]} -> {version}" for name, version in found.items() if version != pins[name])
     lines = [f"# {_MARK}. These versions were seen to work together: {moved}", *map("==".join, found.items())]
     write_text(folder / _CONSTRAINTS, "\n".join(lines) + "\n")
-    return Remedy(_CONSTRAINTS, True, f"{moved}: pip install -c constraints.txt ...")
+    install = shell_line(["pip", "install", "-c", str(folder / _CONSTRAINTS), *found])
+    return Remedy(_CONSTRAINTS, True, f"{moved}: `{install}`")
 
 
 def _ranges(repair: Repair) -> dict[str, str]:

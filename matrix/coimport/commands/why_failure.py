@@ -49,7 +49,6 @@ class WatchedFailure:
         diagnosis = diagnose_program(runs.outcome(self.scenario), runs, request)
         outcome = runs.outcome(self.scenario)
         modules = tuple(step.module for step in outcome.attempt.steps if step.module and step.loaded)
-        assert self.prober.terminal
         result = replace(
             result,
             findings=self.with_collisions(diagnosis),
@@ -57,9 +56,12 @@ class WatchedFailure:
             scenarios=(replace(record_of(outcome, ()), order=imports_of(outcome.attempt)),),
             ledger=ledger_of(request, (), (), {}, [outcome.attempt]),
             not_tried=("The command ran only once, so no cause was tested by experiment.",) * once,
-            notes=(f"The command ran {self.prober.terminal.runs} times in all.",) * (self.prober.terminal.runs > 1),
         )
-        return self.with_fixes(result, diagnosis, runs, fix) if fix and request.diagnose else result
+        if fix and request.diagnose:
+            result = self.with_fixes(result, diagnosis, runs, fix)
+        assert self.prober.terminal
+        times = self.prober.terminal.runs  # trying the fixes runs it too
+        return replace(result, notes=(f"The command ran {times} times in all.",) * (times > 1) + result.notes)
 
     def with_collisions(self, diagnosis: Diagnosis) -> tuple[Finding, ...]:
         """Two packages that overwrote each other's files come first only if the failure points at them."""
@@ -102,7 +104,7 @@ class WatchedFailure:
         from coimport.commands.fix import Repair, with_fixes
 
         if not diagnosis.finding.culprits:
-            return with_fixes(result, None, folder)
+            return with_fixes(result, None, folder, otherwise="no package was found at fault")
         order = diagnosis.finding.order or ()
         others = [Scenario(each) for each in (order, order[::-1], *zip(order)) if each]
         trial = Trial(runs, [diagnosis], [self.scenario, *others])
