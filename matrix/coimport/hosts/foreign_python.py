@@ -4,7 +4,7 @@ import importlib.util
 import shutil
 from pathlib import Path
 
-from coimport.errors import MissingToolError
+from coimport.errors import IncompleteError, MissingToolError
 from coimport.hosts import wine
 from coimport.model.environments import Environment, Interpreter
 from coimport.model.targets import Depth, Platform, Target, host_target
@@ -26,7 +26,11 @@ def missing() -> MissingToolError | None:
 
 
 def foreign_interpreter(target: Target) -> Interpreter:
-    return Interpreter(target, conda_python(target) / "python.exe", Depth.WINE)
+    try:
+        prefix = conda_python(target)
+    except IncompleteError as error:  # only the cells of this Python are held up by a missing tool
+        raise MissingToolError(error.message, error.hint, error.output) from error
+    return Interpreter(target, prefix / "python.exe", Depth.WINE)
 
 
 def complete_environment(environment: Environment) -> None:

@@ -4,7 +4,6 @@ import ast
 import os
 import re
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -12,16 +11,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from coimport.errors import IncompleteError
-from coimport.hosts.base import Exit, Launch, controlled, stopping_if_hung
+from coimport.hosts.base import Exit, Launch, controlled, recorder_for, stopping_if_hung
+from coimport.hosts.waiting import Waiting
+from coimport.model.attempts import Frame, Stack
 from coimport.model.environments import Environment
-from coimport.model.scenarios import Frame, Stack
 from coimport.support.parallel import cores
+from coimport.support.process_tree import base_python
 from coimport.support.processes import Finished, run_process
 
 SUPERVISOR = Path(__file__).with_name("standalone") / "supervisor.py"
 SUPERVISOR_GRACE = 60.0
 
 _UNQUOTED_AND = re.compile(r'&&(?=(?:[^"]*"[^"]*")*[^"]*$)')
+_NEEDS_QUOTES = re.compile(r'^$|[\s"&|<>^()]')
+_CTRL_C = 0xC000013A
 _STATUS_NAMES = {
     0x80000003: "breakpoint",
     0xC0000005: "access violation",
@@ -31,6 +34,7 @@ _STATUS_NAMES = {
     0xC00000FD: "stack overflow",
     0xC0000135: "DLL not found",
     0xC0000139: "entry point not found",
+    _CTRL_C: "Ctrl-C",
     0xC0000142: "DLL initialization failed",
     0xC0000374: "heap corruption",
     0xC0000409: "abort or fail-fast",
@@ -46,29 +50,65 @@ def status_name(code: int) -> str:
     return f"exception 0x{code:08X}" if code >> 28 in (0x8, 0xC, 0xE) else ""
 
 
-def _command_line(command: Sequence[str] | str) -> str:
+def _command_fields(command: Sequence[str] | str) -> dict[str, str]:
+    """Describes a command to the supervisor, which finds the program."""
     if not isinstance(command, str):
-        return subprocess.list2cmdline(command)
+        # A batch file's arguments go through cmd, which acts on `&` and the like outside quotes.
+        quoted = ['"' + word.replace('"', '""') + '"' if _NEEDS_QUOTES.search(word) else word for word in command[1:]]
+        return {
+            "shell_lines": "",
+            "program": command[0],
+            "arguments": subprocess.list2cmdline(command[1:]),
+            "arguments_for_shell": " ".join(quoted),
+        }
     # cmd would stop at the first line's end, and Wine 8's goes on after a failure before `&&`.
-    parts = [part for line in command.splitlines() for part in _UNQUOTED_AND.split(line) if part.strip()]
-    line = "& (if errorlevel 1 exit 1) & (if not errorlevel 0 exit 1) & ".join(parts)
-    return f'cmd.exe /d /s /c "{line}"'
+    parts = []
+    for line in command.splitlines():
+        parts += [part for part in _UNQUOTED_AND.split(line) if part.strip()]
+    return {"shell_lines": "& (if errorlevel 1 exit 1) & (if not errorlevel 0 exit 1) & ".join(parts) or "rem"}
 
 
 class WindowsHost:
     forgives_bad_frees = False
+    preloads = False
+    traces_bindings = False
+    sees_processes = False
+    path_separator = ";"
+    shell_quotes: tuple[str, ...] = ('"',)
     added_lines: re.Pattern[bytes] | None = None  # to a process's output, by the host
     logged: re.Pattern[bytes] | None = None  # those of them that matter
 
     def __init__(self, environment: Environment) -> None:
         self.environment = environment
         self.jobs = cores()
+        self.recorder = recorder_for(environment.interpreter.target, ".dll")
 
     def path(self, path: Path) -> str:
         return str(path)
 
     def local(self, path: str) -> str:
-        return path.removeprefix("\\\\?\\").replace("\\", "/")
+        return path.replace("\\", "/").replace("//?/UNC/", "//", 1).removeprefix("//?/")
+
+    def as_on_disk(self, folder: Path, relative: str) -> str:
+        """Windows names a DLL in the letter case of whoever asked for it."""
+        path = folder
+        for part in relative.split("/"):
+            names = os.listdir(path) if path.is_dir() else []
+            alike = [name for name in names if name.lower() == part.lower()]
+            path /= alike[0] if alike and part not in alike else part
+        return path.relative_to(folder).as_posix()
+
+    def shell_variable(self, name: str) -> str:
+        return f"%{name}%"
+
+    def is_running(self, pid: int, log: Path) -> bool:
+        return True
+
+    def waiting(self, pid: int) -> Waiting | None:
+        return None
+
+    def work_done(self, pid: int) -> int | None:
+        return None
 
     def run(self, launch: Launch) -> Exit:
         return self.supervise(launch)[0]
@@ -76,29 +116,38 @@ class WindowsHost:
     def supervisor(self, launch: Launch) -> tuple[list[str], dict[str, str]]:
         """The command line that starts it, and its variables."""
         variables = dict(os.environ) if launch.as_is else controlled(os.environ)
-        return [sys.executable, "-I", "-S", str(SUPERVISOR)], variables
+        return [base_python(), "-I", "-S", str(SUPERVISOR)], variables
+
+    def search_path(self, launch: Launch) -> list[Path]:
+        """Lists the folders to put before PATH. A conda Python keeps its own DLLs in Library/bin."""
+        if launch.as_is:
+            return []
+        return [self.environment.scripts, self.environment.interpreter.executable.parent / "Library" / "bin"]
 
     def start_supervisor(self, launch: Launch, request: Path, stop: Callable[[], None]) -> Finished:
         words, variables = self.supervisor(launch)
         command, timeout = [*words, self.path(request)], launch.timeout and launch.timeout + SUPERVISOR_GRACE
         if launch.terminal:
             return launch.terminal.run(
-                command, env=variables, cwd=None, timeout=timeout, on_deadline=stop, hidden=self.added_lines
+                command,
+                env=variables,
+                cwd=None,
+                timeout=timeout,
+                on_deadline=stop,
+                hidden=self.added_lines,
+                is_supervisor=True,
             )
         return run_process(command, env=variables, timeout=timeout, watch=self.logged)
 
     def supervise(self, launch: Launch) -> tuple[Exit, Finished]:
-        home = self.environment.interpreter.executable.parent
         with tempfile.TemporaryDirectory(prefix="coimport-", ignore_cleanup_errors=True) as scratch:
             request, answer, stop_file = (Path(scratch, name) for name in ("request", "answer", "stop"))
             fields = {
-                "command": _command_line(launch.command),
+                **_command_fields(launch.command),
+                "is_own_run": launch.terminal is not None and launch.terminal.runs == 0,
+                "waits_for_stragglers": launch.terminal is None,
                 "variables": dict(launch.variables),
-                # A conda Python keeps the DLLs of its own standard library in Library\bin.
-                "path": [
-                    *([] if launch.as_is else [self.path(self.environment.scripts)]),
-                    self.path(home / "Library" / "bin"),
-                ],
+                "path": [self.path(folder) for folder in self.search_path(launch)],
                 "folder": self.path(launch.folder),
                 "timeout": launch.timeout,
                 "answer": self.path(answer),
@@ -124,4 +173,5 @@ class WindowsHost:
             for index, frames in enumerate(ended["stacks"])
         )
         exit = Exit(ended["code"], output=finished.tail(), seconds=finished.seconds, stacks=stacks)
-        return replace(exit, crash=status_name(exit.code or 0)), finished
+        crash_codes = {pid: code for pid, code in ended["failures"].items() if status_name(code) and code != _CTRL_C}
+        return replace(exit, crash=status_name(exit.code or 0), crash_codes=crash_codes), finished

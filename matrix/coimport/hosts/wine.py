@@ -43,12 +43,18 @@ def wine_command(program: str | Path, *arguments: str) -> list[str]:
 def _fixed_addresses() -> tuple[str, ...]:
     """Debian's Wine cannot start if Linux happens to put its heap at 0x7FFE0000. Containers may forbid this cure."""
     setarch = shutil.which("setarch")
-    words = (setarch, "--addr-no-randomize") if setarch else ()
-    return words if words and subprocess.run([*words, "true"], capture_output=True).returncode == 0 else ()
+    if not setarch or subprocess.run([setarch, "--addr-no-randomize", "true"], capture_output=True).returncode:
+        return ()
+    return setarch, "--addr-no-randomize"
 
 
 def windows_path(path: Path) -> str:
     return "Z:" + str(path.absolute()).replace("/", "\\")
+
+
+def local_path(path: str) -> str:
+    """Takes off the drive that stands for this machine's root."""
+    return path[2:] if path[:2].upper() == "Z:" else path
 
 
 def wine_environment() -> dict[str, str]:

@@ -46,12 +46,15 @@ class WineHost(WindowsHost):
         return wine.windows_path(path)
 
     def local(self, path: str) -> str:
-        path = super().local(path)
-        return path[2:] if path[:2].upper() == "Z:" else path
+        return wine.local_path(super().local(path))
 
     def supervisor(self, launch: Launch) -> tuple[list[str], dict[str, str]]:
         command = wine.wine_command(self.environment.interpreter.executable, "-I", "-S", self.path(SUPERVISOR))
         return command, wine.wine_environment() if launch.as_is else controlled(wine.wine_environment())
+
+    def search_path(self, launch: Launch) -> list[Path]:
+        """Even the user's own command has no Windows PATH to find a conda Python's DLLs by."""
+        return super().search_path(launch) or [self.environment.interpreter.executable.parent / "Library" / "bin"]
 
     def start_supervisor(self, launch: Launch, request: Path, stop: Callable[[], None]) -> Finished:
         for _ in range(_MOST_STARTS):
@@ -62,31 +65,31 @@ class WineHost(WindowsHost):
         return finished
 
     def run(self, launch: Launch) -> Exit:
-        variables = {**launch.variables, "WINEDEBUG": _CHANNELS}
-        command = launch.command
-        if (
-            command[0] == self.path(self.environment.python) and not launch.as_is
-        ):  # what the launcher would do, without its process
-            variables["__PYVENV_LAUNCHER__"] = command[0]
-            command = [self.path(self.environment.interpreter.executable), *command[1:]]
-        exit, finished = self.supervise(replace(launch, command=command, variables=variables))
+        launch = self._without_launcher(launch)
+        exit, finished = self.supervise(replace(launch, variables={**launch.variables, "WINEDEBUG": _CHANNELS}))
         logged = "\n".join(finished.matches)
-        missing = [
-            (library, symbol, self.local(importer.replace("\\\\", "\\")))
-            for library, symbol, importer in _MISSING_EXPORT.findall(logged)
-            if not _is_part_of_windows(library)
-        ]
         own_output = [line for line in finished.output.splitlines() if not _WINE_LINE.match(line)]
-        bad_frees = tuple(_BAD_FREE.findall(logged))
+        missing, bad_frees, gap = self._missing_exports(logged), tuple(_BAD_FREE.findall(logged)), _gap(logged)
         # Many libraries ask for a class and do without it, so that cannot excuse a fault of another kind.
-        has_other_cause = missing or bad_frees or exit.code == _ACCESS_VIOLATION
-        return replace(
-            exit,
-            output=replace(finished, output="\n".join(own_output)).tail(),
-            missing_exports=tuple(dict.fromkeys(missing)),
-            bad_frees=bad_frees,
-            gap=_gap(logged) or ("" if has_other_cause else _missing_class(logged)),
-        )
+        if not (gap or missing or bad_frees or exit.code == _ACCESS_VIOLATION):
+            gap = _missing_class(logged)
+        output = replace(finished, output="\n".join(own_output)).tail()
+        return replace(exit, output=output, missing_exports=missing, bad_frees=bad_frees, gap=gap)
+
+    def _without_launcher(self, launch: Launch) -> Launch:
+        """Does what a virtual environment's python.exe would do, and so saves its process."""
+        launcher = self.path(self.environment.python)
+        if launch.as_is or launch.command[0] != launcher:
+            return launch
+        command = [self.path(self.environment.interpreter.executable), *launch.command[1:]]
+        return replace(launch, command=command, variables={**launch.variables, "__PYVENV_LAUNCHER__": launcher})
+
+    def _missing_exports(self, logged: str) -> tuple[tuple[str, str, str], ...]:
+        missing = []
+        for library, symbol, importer in _MISSING_EXPORT.findall(logged):
+            if not _is_part_of_windows(library):
+                missing.append((library, symbol, self.local(importer.replace("\\\\", "\\"))))
+        return tuple(dict.fromkeys(missing))
 
 
 def _is_part_of_windows(library: str) -> bool:
@@ -103,8 +106,12 @@ def _gap(logged: str) -> str:
     for library, symbol in _UNIMPLEMENTED.findall(logged):
         if _is_part_of_windows(library):
             return f"Wine does not implement {symbol} in {library}"
-    return next((f"Wine has no {name}" for name in _NOT_FOUND.findall(logged) if _WINDOWS_ONLY.match(name)), "")
+    for name in _NOT_FOUND.findall(logged):
+        if _WINDOWS_ONLY.match(name):
+            return f"Wine has no {name}"
+    return ""
 
 
 def _missing_class(logged: str) -> str:
-    return next((f"Wine has no Windows Runtime class {name}" for name in _NO_CLASS.findall(logged)), "")
+    found = _NO_CLASS.search(logged)
+    return f"Wine has no Windows Runtime class {found[1]}" if found else ""

@@ -38,6 +38,7 @@ class Binary:
     toolset: tuple[int, ...] | None = None  # the MSVC linker's version, like (14, 44)
     file_version: tuple[int, ...] | None = None  # from a PE version resource
     delay_loaded: tuple[str, ...] = ()  # the part of `needed` that is loaded on first use, or may be absent
+    search_paths: tuple[str, ...] = ()  # its RPATH, RUNPATH or LC_RPATH folders, as written
     nameless: bool = False  # it has no soname or install name, so `library_name` is only its file's name
     loaded_globally: bool = False  # its package's start-up code seems to load it with RTLD_GLOBAL
     digest: str = ""  # as in Distribution.files
@@ -63,6 +64,8 @@ class Distribution:
     platform: Platform | None = None  # from a wheel's tag
     has_programs: bool = False  # native executables, which run in processes of their own
     stubs: tuple[str, ...] = ()  # the __init__.py files that are empty or only declare a namespace
+    namespaces: tuple[str, ...] = ()  # the __init__.py files that declare a namespace, and do no more
+    path_folders: tuple[str, ...] = ()  # its folders that its .pth files put on sys.path, each with a final slash
 
 
 @dataclass(frozen=True)

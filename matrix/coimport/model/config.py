@@ -6,12 +6,14 @@ This one model drives parsing, the JSON schema and the reference page.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated
 
+from coimport.model.attempts import Phase
 from coimport.model.codec import ADDED
 from coimport.model.findings import Finding, Severity
-from coimport.model.scenarios import Ending, Phase
+from coimport.model.scenarios import Ending
 from coimport.model.targets import Depth, Platform, Toolchain
 
 
@@ -58,6 +60,9 @@ class Control:
     )
     beside: Annotated[tuple[str, ...], About("Peers. The control must fail beside each one.")] = ()
     partner: Annotated[str | None, About("A project, built without isolation, to fail beside instead.")] = None
+    requires: Annotated[
+        tuple[str, ...], About("Requirements to install in place of the peers, for a fault that their newest forgive.")
+    ] = field(default=(), metadata=ADDED)
     platforms: Annotated[tuple[Platform, ...], About("The platforms where it runs.", default="all")] = ()
     toolchains: Annotated[tuple[Toolchain, ...], About("The toolchains with which it runs.", default="all")] = ()
 
@@ -137,7 +142,10 @@ class Config:
     ] = ("onnxruntime", "tensorrt-lean")
     peer_versions: Annotated[
         PeerVersions | None,
-        About("Which releases in each peer's range to test: also the oldest, or each minor one.", default="`newest`"),
+        About(
+            "Which releases in each peer's range to test: only the newest, also the oldest, or each minor one.",
+            default="`ends` for a peer with a lower bound, else `newest`",
+        ),
     ] = field(default=None, metadata=ADDED)
     profiles: Annotated[tuple[str, ...], About("Your own peer profiles.")] = ()
     absent: Annotated[
@@ -156,9 +164,9 @@ class Config:
         About("Why a native module (or a glob of them) cannot be tested, or why a wheel has nothing to import."),
     ] = field(default_factory=dict, metadata=ADDED)
     test_command: Annotated[
-        str | None, About("The project's own tests, run with the peers imported first. `{project}` is its folder.")
+        str | None, About("The project's own tests, run alone and beside the peers. `{project}` is its folder.")
     ] = None
-    test_requires: Annotated[tuple[str, ...], About("Requirements that `test-command` needs.")] = ()
+    test_requires: Annotated[tuple[str, ...], About("Requirements that `test-command` or an exercise needs.")] = ()
     test_skip: Annotated[
         tuple[str, ...], About("Globs of the cells, or of cibuildwheel's identifiers, where `test-command` is not run.")
     ] = field(default=(), metadata=ADDED)
@@ -169,12 +177,15 @@ class Config:
         tuple[Ending, ...], About("Ways of ending to try, besides exiting with the objects alive.", choices=_ENDINGS)
     ] = (Ending.RELEASED, Ending.SYS_EXIT, Ending.UNCAUGHT)
     unload: Annotated[tuple[str, ...], About("Plain libraries, such as plugins, to load and then close.")] = ()
-    repeat: Annotated[int, About("Runs of each scenario. One failure among them fails.")] = 1
+    repeat: Annotated[int, About("The fewest runs of each scenario. One failure among them fails.")] = 1
     timeout: Annotated[float, About("Seconds after which a scenario counts as hung.")] = 60.0
     isolation: Annotated[Isolation, About("Which modules share pybind11 or nanobind state.")] = Isolation()
     controls: Annotated[tuple[Control, ...], About("Variants that must fail, to prove that a cell sees a fault.")] = ()
     waivers: Annotated[tuple[Waiver, ...], About("Findings that the project accepts.")] = ()
     policy: Annotated[Policy, About("What `coimport gate` asks of the evidence.")] = Policy()
+
+    def excuse_for(self, module: str) -> str | None:
+        return next((reason for pattern, reason in self.excused.items() if fnmatchcase(module, pattern)), None)
 
 
 @dataclass(frozen=True)

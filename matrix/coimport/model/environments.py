@@ -20,3 +20,4 @@ class Environment:
     python: Path
     site_dirs: tuple[Path, ...]
     scripts: Path
+    variables: tuple[tuple[str, str], ...] = ()  # for every process that is started in it

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from coimport.errors import CoimportError
-from coimport.model.scenarios import Moment, Phase, Stack
+from coimport.model.attempts import Moment, Phase, Stack
 
 MAX_CULPRITS = 3
 
@@ -63,6 +63,7 @@ class Finding:
     waived: str | None = None  # the waiver's reason; a waived error is kept as a warning
     python_stack: str = ""  # where Python was, as a traceback shows it
     suspects: tuple[str, ...] = ()  # sentences: hazards that are present, and not proved to be the cause
+    fails_alone: bool = False  # one package is enough, so it is no clash
 
     def __post_init__(self) -> None:
         parts = (("Today", self.today), ("Maintainers", self.maintainers))

@@ -19,11 +19,24 @@ def is_system_library(path: str) -> bool:
     return not path or path.startswith(("/", "./", "linux-vdso")) or path[1:2] == ":"
 
 
+def is_coimports_own(path: str) -> bool:
+    """Say whether it is the recorder or the tracer, which coimport puts into the process."""
+    return path.endswith(("coimport-recorder.so", "windows-x86_64.dll", "linux-x86_64.so", "linux-aarch64.so"))
+
+
+def is_standard_module(path: str) -> bool:
+    return is_system_library(path) and path.rpartition("/")[0].endswith(("/lib-dynload", "/DLLs"))
+
+
 def is_interpreter(path: str) -> bool:
-    is_standard_module = is_system_library(path) and path.rpartition("/")[0].endswith(("/lib-dynload", "/DLLs"))
-    return is_standard_module or bool(_INTERPRETER.fullmatch(file_name(path)))
+    return is_standard_module(path) or bool(_INTERPRETER.fullmatch(file_name(path)))
 
 
 def is_runtime(path: str) -> bool:
     """C and C++ runtimes, wherever they came from. They are on every stack, so being on one proves nothing."""
     return bool(_RUNTIME.match(file_name(path))) or is_interpreter(path)
+
+
+def is_plain_library(path: str) -> bool:
+    """Tell a library that a process can load from a program, by its name."""
+    return bool(re.search(r"\.(so(\.[\d.]+)?|dll|dylib)$", path, re.IGNORECASE))

@@ -7,6 +7,14 @@ from coimport.model.targets import Build, Target
 
 
 @dataclass(frozen=True)
+class ExtraRange:
+    """The releases of a peer that an extra of a subject admits, as far as `peers` admits them too."""
+
+    requirement: str
+    ends: tuple[str, ...] = ()  # the versions at its ends that repeat the cell
+
+
+@dataclass(frozen=True)
 class Peer:
     """A peer on one target.
 
@@ -21,6 +29,8 @@ class Peer:
     declared: bool = False  # whether a profile or the config expects that absence
     distributions: tuple[str, ...] = ()  # in a locked plan: the normalized names of its own wheels
     sha256: str = ""  # in a locked plan: of a peer given as a wheel file
+    oldest: str = field(default="", metadata=ADDED)  # in a locked plan: the low end of its range, if that is tested
+    extra_ranges: tuple[ExtraRange, ...] = field(default=(), metadata=ADDED)  # in a locked plan
 
 
 @dataclass(frozen=True)
@@ -34,17 +44,20 @@ class Cell:
     wheels: tuple[str, ...] = field(default=(), metadata=ADDED)  # the files to test, if they were built elsewhere
     variant_of: str = field(default="", metadata=ADDED)  # the cell that this repeats, beside another version of a peer
     varied_pin: str = field(default="", metadata=ADDED)  # that version, like "onnxruntime==1.17.0"
+    unlocked: str = field(default="", metadata=ADDED)  # why its peers have no pins. Such a cell cannot be run
 
     @property
     def target(self) -> Target:
         """Where it runs. A universal2 wheel runs on Apple silicon."""
         built = self.build.target
-        return replace(built, arch=built.arch.replace("universal2", "arm64"), python=self.python.removesuffix("t"))
+        python = self.python.rstrip("td")
+        arch = built.arch.replace("universal2", "arm64")
+        return replace(built, arch=arch, python=python, abi_flags=self.python.removeprefix(python))
 
 
 @dataclass(frozen=True)
 class ReleaseFile:
-    """A file in the folder that `--wheels` names."""
+    """A file in the folder that `--wheels` names, or of the release that `--release` does."""
 
     name: str
     sha256: str = ""  # empty for what is neither a wheel nor an sdist
@@ -63,8 +76,19 @@ class ReleaseFile:
 
 
 @dataclass(frozen=True)
+class Overrides:
+    """What the command line asked for, in place of the project's builds and config."""
+
+    releases: tuple[str, ...] = ()  # the files are these releases on the index, like "markupsafe==3.0.2"
+    peers: tuple[str, ...] = ()
+    pre: bool = False  # the peers' pre-releases count
+    no_tests: bool = False  # `test-command` and `controls` are left out
+
+
+@dataclass(frozen=True)
 class Plan:
     schema: int
     config_digest: str
     cells: tuple[Cell, ...]
     files: tuple[ReleaseFile, ...] = field(default=(), metadata=ADDED)  # empty if coimport builds the wheels
+    overrides: Overrides = field(default=Overrides(), metadata=ADDED)

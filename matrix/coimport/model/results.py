@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from coimport.model.binaries import Inventory
 from coimport.model.findings import Finding, Gap, Verdict, verdict_of
 from coimport.model.ledger import LedgerEntry
 from coimport.model.plans import Peer
-from coimport.model.scenarios import ScenarioRecord
+from coimport.model.programs import Roster
+from coimport.model.records import ScenarioRecord
 from coimport.model.targets import Depth
 
 SCHEMA = 1
@@ -36,6 +38,13 @@ class BinaryRecord:
     file: str
     module: str | None = None
     pybind11_ids: tuple[str, ...] = ()
+
+
+def binary_records(inventory: Inventory) -> tuple[BinaryRecord, ...]:
+    records = []
+    for binary in inventory.binaries:
+        records.append(BinaryRecord(binary.distribution, binary.path, binary.module, binary.pybind11_ids))
+    return tuple(records)
 
 
 @dataclass(frozen=True)
@@ -81,6 +90,16 @@ class TriedVersion:
 
 
 @dataclass(frozen=True)
+class VersionChange:
+    """A package that differs between the two files of `--since`."""
+
+    name: str
+    old: str | None  # None for one that came
+    new: str | None  # None for one that went
+    at_fault: bool
+
+
+@dataclass(frozen=True)
 class Remedy:
     """One that `--fix` tried."""
 
@@ -111,14 +130,12 @@ class Evidence:
     not_tried: tuple[str, ...] = ()
     artifacts: Mapping[str, str] = field(default_factory=dict)  # other release files: name -> SHA-256
     seconds: float = 0.0
-    ledger: tuple[LedgerEntry, ...] | None = None  # None in evidence from 0.1
+    ledger: tuple[LedgerEntry, ...] = ()
     ran_on: System | None = None
     test_command: str = ""  # if it passed beside the peers
-    no_isolate: bool | None = None  # whether the run had --no-isolate; None in evidence from 0.1
-
-    @property
-    def predates_ledger(self) -> bool:
-        return self.ledger is None and self.ran_on is None and self.no_isolate is None
+    no_isolate: bool = False  # whether the run had --no-isolate
+    without_recorder: bool = False  # COIMPORT_NO_RECORDER was set, so there was no guard either
+    roster: Roster | None = None  # without one nothing was promised, and the gate asks for a new run
 
 
 @dataclass(frozen=True)
@@ -150,6 +167,7 @@ class Result:
     ledger: tuple[LedgerEntry, ...] = ()
     ran_on: System | None = None
     versions: tuple[TriedVersion, ...] = ()
+    changes: tuple[VersionChange, ...] = ()
     remedies: tuple[Remedy, ...] = ()
     notes: tuple[str, ...] = ()  # sentences that the report shows just before the verdict
 

@@ -31,6 +31,10 @@ class Depth(StrEnum):
     WINE = "wine"
     NATIVE = "native"
 
+    @property
+    def has_run(self) -> bool:
+        return self in (Depth.WINE, Depth.NATIVE)
+
 
 TOOLCHAINS_FOR = {
     Platform.LINUX: (Toolchain.GCC, Toolchain.CLANG),
@@ -40,6 +44,7 @@ TOOLCHAINS_FOR = {
 RELEASE_TOOLCHAIN = {Platform.LINUX: Toolchain.GCC, Platform.WINDOWS: Toolchain.MSVC, Platform.MACOS: Toolchain.CLANG}
 DEFAULT_ARCH = {Platform.LINUX: "x86_64", Platform.WINDOWS: "x86_64", Platform.MACOS: "arm64"}
 OLDEST_MINOR = 8
+NEWEST_MINOR = 15  # the newest CPython that has been released
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,10 @@ class Target:
         major, _, minor = self.python.partition(".")
         is_cpython = not self.implementation and self.abi_flags in ("", "t")
         return is_cpython and major == "3" and int(minor) >= OLDEST_MINOR and self.libc in ("", "musl")
+
+    @property
+    def can_fork(self) -> bool:
+        return self.platform is not Platform.WINDOWS
 
     def __str__(self) -> str:
         libc = f" with {self.libc}" if self.libc else ""
@@ -90,6 +99,12 @@ class Build:
     @property
     def is_release(self) -> bool:
         return self.toolchain is RELEASE_TOOLCHAIN[self.target.platform]
+
+
+def has_recorder(target: Target) -> bool:
+    """Says whether coimport ships a recorder for it."""
+    shipped = ((Platform.LINUX, "x86_64"), (Platform.LINUX, "aarch64"), (Platform.WINDOWS, "x86_64"))
+    return (target.platform, target.arch) in shipped and not target.libc
 
 
 def normal_arch(system: Platform, machine: str) -> str:

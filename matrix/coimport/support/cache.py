@@ -96,6 +96,7 @@ def is_intact(path: Path) -> bool:
 
 
 def remove(path: Path) -> None:
+    path = _at_any_length(path)
     with contextlib.suppress(OSError):
         path.unlink()
     shutil.rmtree(path, ignore_errors=True)
@@ -104,6 +105,13 @@ def remove(path: Path) -> None:
             with contextlib.suppress(OSError):
                 os.chmod(path / name, stat.S_IWRITE)
         shutil.rmtree(path, ignore_errors=True)
+
+
+def _at_any_length(path: Path) -> Path:
+    """Spelt so, a Windows path may pass 260 characters. uv and some build tools make such files on any machine."""
+    if os.name != "nt" or (whole := os.path.abspath(path)).startswith(("\\\\?\\", "\\\\.\\")):
+        return path
+    return Path("\\\\?\\UNC" + whole[1:] if whole.startswith("\\\\") else "\\\\?\\" + whole)
 
 
 def _stamp(path: str) -> list[int] | None:

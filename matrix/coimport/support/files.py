@@ -1,6 +1,5 @@
 """Atomic writes, tolerant reads and digests."""
 
-import codecs
 import contextlib
 import hashlib
 import json
@@ -14,28 +13,26 @@ from urllib.parse import unquote, urlsplit
 from coimport.errors import IncompleteError, UsageError
 from coimport.model.codec import encode
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
 
 def read_text(path: Path) -> str:
-    """A file that a person saved, in any usual encoding, with its line ends made `\\n`."""
+    """Read a file that a person saved, with its line ends made `\\n`."""
     try:
-        data = path.read_bytes()
+        text, _ = decode(path.read_bytes())
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}", "Check the path.") from error
-    encoding = next((name for bom, name in _BOMS if data.startswith(bom)), "utf-8-sig")
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", "replace")
     if "\0" in text:
         raise UsageError(f"{path} is not a text file", "Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def decode(data: bytes) -> tuple[str, str]:
+    """Give the text and its encoding: that of a byte order mark, else UTF-8, else what Windows calls ANSI."""
+    if data.isascii():  # nearly every file is, and the library is slow to import
+        return data.decode(), "utf-8"
+    from bs4.dammit import UnicodeDammit
+
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"])
+    return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
 
 
 def is_stream(path: Path) -> bool:
@@ -44,7 +41,7 @@ def is_stream(path: Path) -> bool:
 
 
 @contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -62,14 +59,14 @@ def _replacing(path: Path) -> Iterator[Path]:
 
 
 def write_bytes(path: Path, data: bytes) -> None:
-    with _replacing(path) as temporary:
+    with replacing(path) as temporary:
         temporary.write_bytes(data)
 
 
 def rewrite(path: Path, data: bytes) -> None:
     """For a user's file: a link to it, and its permissions, stay."""
     real = path.resolve()
-    with _replacing(real) as temporary:
+    with replacing(real) as temporary:
         temporary.write_bytes(data)
         if real.exists():
             shutil.copymode(real, temporary)
@@ -84,7 +81,7 @@ def write_json(path: Path, value: object) -> None:
 
 
 def copy_file(source: Path, destination: Path) -> None:
-    with _replacing(destination) as temporary:
+    with replacing(destination) as temporary:
         shutil.copyfile(source, temporary)
 
 

@@ -36,6 +36,38 @@ def tracked(process: subprocess.Popen[bytes]) -> Iterator[None]:
             _tell_reaper(f"-{process.pid}")
 
 
+def base_python() -> str:
+    """Returns coimport's interpreter itself. On Windows a virtual environment's is a launcher with a job of its own."""
+    return str(getattr(sys, "_base_executable", sys.executable))
+
+
+def new_mark() -> str:
+    return uuid.uuid4().hex
+
+
+@contextlib.contextmanager
+def tracked_until_it_ends(process: subprocess.Popen[bytes], mark: str) -> Iterator[None]:
+    """For a process in coimport's own group, with `mark` in its variables. If it ends, what it left runs on."""
+    with _lock:
+        _tell_reaper(f"+{process.pid} {MARK_NAME}={mark}")
+    try:
+        yield
+    finally:
+        if process.poll() is None:
+            kill_marked(process, mark)
+        with _lock:
+            _tell_reaper(f"-{process.pid}")
+
+
+def kill_marked(process: subprocess.Popen[bytes], mark: str) -> None:
+    """Kills a process that leads no group, and the others that carry its mark."""
+    from coimport.support.standalone import reaper
+
+    process.kill()
+    reaper.kill_marked(f"{MARK_NAME}={mark}")
+    process.wait()
+
+
 def kill_tree(pid: int) -> None:
     if sys.platform == "win32":
         subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)

@@ -38,9 +38,10 @@ def run_process(
     cwd: Path | None = None,
     timeout: float | None = None,
     on_deadline: Callable[[int], None] | None = None,
+    on_exit: Callable[[int], None] | None = None,
     watch: re.Pattern[bytes] | None = None,
 ) -> Finished:
-    """`on_deadline` gets the process id just before the tree is killed."""
+    """`on_deadline` and `on_exit` get the process id just before the tree, or what is left of it, is killed."""
     started = time.monotonic()
     try:
         process = subprocess.Popen(
@@ -74,9 +75,12 @@ def run_process(
             pump.start()
             timer.start()
             process.wait()
+            timer.cancel()  # `on_exit` may take a while, which is not the process's own time
+            seconds = time.monotonic() - started
+            if on_exit:
+                on_exit(process.pid)
     finally:
         timer.cancel()
-    seconds = time.monotonic() - started
     pump.join(2)  # a child that left the group can hold the pipe open for ever
     output = pump.kept.decode("utf-8", "replace").replace("\r\n", "\n")
     return Finished(process.returncode, output, expired.is_set(), tuple(pump.matches), seconds)

@@ -18,7 +18,7 @@ def without_secrets(text: str) -> str:
 def map_strings(value: object, change: Callable[[str], str]) -> object:
     """A JSON value with each of its strings changed, keys apart."""
     if isinstance(value, dict):
-        return {key: map_strings(each, change) for key, each in value.items()}
+        return {key: map_strings(item, change) for key, item in value.items()}
     if isinstance(value, list):
-        return [map_strings(each, change) for each in value]
+        return [map_strings(item, change) for item in value]
     return change(value) if isinstance(value, str) else value

@@ -1,7 +1,7 @@
 """Outlives coimport, however it ends, and kills what it left running.
 
 Reads `+PGID` and `-PGID` lines until its input closes. Where /proc exists, it also finds processes that left their
-group, by the mark in their environment.
+group, by the mark in their environment. `+PID MARK` is for a process that leads no group, and has a mark of its own.
 """
 
 import contextlib
@@ -13,21 +13,28 @@ import sys
 assert sys.platform != "win32"
 
 
-def main(mark: bytes) -> None:
-    groups = set()
+def main(own_mark: str) -> None:
+    running = {}
     for line in sys.stdin:
+        pid, _, mark = line[1:].strip().partition(" ")
         if line.startswith("+"):
-            groups.add(int(line[1:]))
+            running[int(pid)] = mark
         else:
-            groups.discard(int(line[1:]))
-    for group in groups:
+            running.pop(int(pid), None)
+    for leader, mark in running.items():
         with contextlib.suppress(OSError):
-            os.killpg(group, signal.SIGKILL)
+            os.kill(leader if mark else -leader, signal.SIGKILL)
+        if mark:
+            kill_marked(mark)
+    kill_marked(own_mark)
+
+
+def kill_marked(mark: str) -> None:
     for path in glob.glob("/proc/[0-9]*/environ"):
         with contextlib.suppress(OSError), open(path, "rb") as file:
-            if mark in file.read().split(b"\0"):
+            if mark.encode() in file.read().split(b"\0"):
                 os.kill(int(path.split("/")[2]), signal.SIGKILL)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1].encode())
+    main(sys.argv[1])
