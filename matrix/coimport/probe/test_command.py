@@ -1,18 +1,21 @@
-"""Puts the project's folder into its `test-command`."""
+"""Prepares a project's `test-command`."""
 
 import re
 
-from coimport.model.targets import Platform
+from coimport.hosts.base import Host
+
+_PIECES = re.compile(r"""(\{project\}|\\["']|["'])""")
 
 
-def with_project(command: str, platform: Platform) -> str:
-    """`{project}` becomes a variable, quoted to suit its place, so that the shell never parses the path."""
-    on_windows = platform is Platform.WINDOWS
-    variable = "%COIMPORT_PROJECT%" if on_windows else "${COIMPORT_PROJECT}"
-    spelt = {"": f'"{variable}"', '"': variable, "'": f"'\"{variable}\"'"}
-    quotes, quote, line = ('"',) if on_windows else ('"', "'"), "", ""
-    for piece in re.split(r"""(\{project\}|\\["']|["'])""", command):
-        if piece in quotes and quote in ("", piece):
-            quote = "" if quote else piece
-        line += spelt[quote] if piece == "{project}" else piece
+def with_project(command: str, host: Host) -> str:
+    """Turns `{project}` into a variable, quoted to suit its place, so that the shell never parses the path."""
+    variable = host.shell_variable("COIMPORT_PROJECT")
+    inside = {"": f'"{variable}"', '"': variable, "'": f"'\"{variable}\"'"}
+    open_quote, line = "", ""
+    for piece in _PIECES.split(command):
+        if piece in host.shell_quotes and not open_quote:
+            open_quote = piece
+        elif piece == open_quote:
+            open_quote = ""
+        line += inside[open_quote] if piece == "{project}" else piece
     return line

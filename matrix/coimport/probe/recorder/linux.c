@@ -1,11 +1,11 @@
 // Preloaded into the interpreter under test. Records what Python cannot: native teardown, and the stack of a crash
 // or a hang. It needs nothing but libc, and does nothing until the probe calls coimport_start.
-#define _GNU_SOURCE
+#include "linux_recorder.h"
+
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <fcntl.h>
 #include <link.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,7 +14,6 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#define EXPORT __attribute__((visibility("default")))
 #define STACK_REQUEST 57  // a real-time signal; hosts/posix.py sends it
 #define PYTHON_STACK_REQUEST 58  // the watcher has faulthandler answer it
 #define MAX_FRAMES 96
@@ -29,16 +28,16 @@ struct Registered {
 static char log_path[4096];
 static pid_t recorded_process;
 static int crashing;
-static const char *volatile tearing_down;
+const char *volatile tearing_down;
 static void (*real_free)(void *);
-static __thread void *volatile being_freed __attribute__((tls_model("initial-exec")));
+static THREAD_LOCAL void *volatile being_freed;
 
-static int recording(void) { return recorded_process == getpid(); }
+int recording(void) { return recorded_process == getpid(); }
 
 // Opened for each record, because a package may close every descriptor.
 static int open_log(void) { return open(log_path, O_WRONLY | O_APPEND | O_CLOEXEC); }
 
-static void record(const char *kind, const char *text) {
+void record(const char *kind, const char *text) {
     char line[4200];
     size_t kind_size = strlen(kind), text_size = strnlen(text, 4096);
     memcpy(line, kind, kind_size);
@@ -90,7 +89,8 @@ static void record_number(const char *kind, int number) {
 
 static int is_foreign_block(void *block);
 
-static void on_crash(int number, siginfo_t *info, void *context) {
+void on_crash(int number, siginfo_t *info, void *context) {
+    guard_on_failure();
     if (recorded_process && !recording()) record_number("!child-signal ", number);  // forked by native code
     if (recording()) {
         if (__atomic_exchange_n(&crashing, 1, __ATOMIC_SEQ_CST)) wait_for_crash();
@@ -115,44 +115,38 @@ static void on_crash(int number, siginfo_t *info, void *context) {
 
 static void on_stack_request(int number) {
     (void)number;
+    guard_on_failure();
     record_stack();
     for (;;) pause();  // returning could end the very wait that is being reported
 }
 
-static void run_registered(void *pointer, int status) {
+void record_teardown(const char *library) {
     static const char *last;
+    if ((!last || strcmp(last, library)) && recording()) record("!teardown ", last = library);
+}
+
+static void run_registered(void *pointer, int status) {
     struct Registered *entry = pointer;
     const char *outer = tearing_down;
-    if (recording() && (!last || strcmp(last, entry->library))) record("!teardown ", last = entry->library);
+    guard_before_destructor(entry->library);
     tearing_down = entry->library;
     entry->destroy(entry->object, status);
     tearing_down = outer;
+    guard_after_destructor();
 }
 
-struct Search {
-    ElfW(Addr) address;
-    const char *library;
-};
+#include "linux_search.h"
 
-static int match_library(struct dl_phdr_info *info, size_t size, void *pointer) {
-    (void)size;
-    struct Search *search = pointer;
-    for (int index = 0; index < info->dlpi_phnum; index++) {
-        const ElfW(Phdr) *segment = &info->dlpi_phdr[index];
-        if (segment->p_type == PT_LOAD && search->address - info->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
-            search->library = info->dlpi_name;
-            return 1;
-        }
-    }
-    return 0;
+const char *library_at(const void *address) {
+    struct Search search = {(ElfW(Addr))address, NULL};
+    dl_iterate_phdr(match_library, &search);
+    return search.library;
 }
 
 // glibc says "invalid pointer" both of a block that was never its own, and of one whose header was overwritten.
 static int is_foreign_block(void *block) {
     const ElfW(Addr) address = (ElfW(Addr))block, page = getpagesize(), thread_heap = 64 << 20;
-    struct Search search = {address, NULL};
-    dl_iterate_phdr(match_library, &search);
-    if (search.library) return 1;
+    if (library_at(block)) return 1;
     int may_be_own_mapping = address % page == 16;
     int may_be_in_a_thread_heap = msync((void *)(address & -thread_heap), page, MS_ASYNC) == 0;
     return block > sbrk(0) && !may_be_own_mapping && !may_be_in_a_thread_heap;
@@ -161,7 +155,7 @@ static int is_foreign_block(void *block) {
 // What the loader frees before the constructor below has run is leaked.
 EXPORT void free(void *block) {
     being_freed = block;
-    if (real_free) real_free(block);
+    if (real_free && !guard_takes(block)) real_free(block);
     being_freed = NULL;
 }
 
@@ -170,6 +164,7 @@ __attribute__((constructor)) static void on_load(void) {
     static char joined[32768];
     real_free = dlsym(RTLD_NEXT, "free");
     if (!dlsym(RTLD_DEFAULT, "Py_Initialize")) return (void)dlerror();
+    guard_on_load(real_free);
     const char *hook = getenv("COIMPORT_HOOK"), *path = getenv("PYTHONPATH");
     if (!hook || (path && (strstr(path, hook) == path || strlen(hook) + strlen(path) + 2 > sizeof joined))) return;
     strcpy(joined, hook);
@@ -177,15 +172,34 @@ __attribute__((constructor)) static void on_load(void) {
     setenv("PYTHONPATH", joined, 1);
 }
 
+// These notes are read as each destructor begins. On the heap, that would open a page which the guard has just closed.
+static void *room_for_note(size_t size) {
+    static _Alignas(16) char notes[16 << 20];
+    static size_t used;
+    size = (size + 7) & ~(size_t)7;
+    size_t start = __atomic_fetch_add(&used, size, __ATOMIC_RELAXED);
+    return start + size <= sizeof notes ? notes + start : NULL;
+}
+
+// A library registers its destructors in a row, so they share one copy of its name.
+static const char *note_name(const char *library) {
+    static const char *last;
+    const char *name = __atomic_load_n(&last, __ATOMIC_ACQUIRE);
+    if (name && !strcmp(name, library)) return name;
+    char *copy = room_for_note(strlen(library) + 1);
+    if (copy) __atomic_store_n(&last, strcpy(copy, library), __ATOMIC_RELEASE);
+    return copy;
+}
+
 // Wraps each static destructor, in place, so that its library is known even when a tail call hides it from the stack.
 EXPORT int __cxa_atexit(Destructor destroy, void *object, void *owner) {
     static int (*real)(Destructor, void *, void *);
     if (!real) real = dlsym(RTLD_NEXT, "__cxa_atexit");
-    struct Search search = {(ElfW(Addr))(owner ? owner : (void *)destroy), NULL};
-    if (recorded_process) dl_iterate_phdr(match_library, &search);
-    struct Registered *entry = search.library ? malloc(sizeof *entry + strlen(search.library) + 1) : NULL;
+    const char *library = recorded_process ? library_at(owner ? owner : (void *)destroy) : NULL;
+    const char *name = library ? note_name(library) : NULL;
+    struct Registered *entry = name ? room_for_note(sizeof *entry) : NULL;
     if (!entry) return real(destroy, object, owner);
-    *entry = (struct Registered){destroy, object, strcpy((char *)(entry + 1), search.library)};
+    *entry = (struct Registered){destroy, object, name};
     return real(run_registered, entry, owner);
 }
 
@@ -225,9 +239,20 @@ EXPORT void coimport_imported(void) {
 }
 
 EXPORT void coimport_finalized(void) {
+    is_finalized = 1;
     if (recording()) record("!finalized", "");
+    guard_on_finalized();
+}
+
+// The watcher made this file, and it stays if the process dies where on_crash cannot run.
+static void mark_finished(int status, void *unused) {
+    (void)status, (void)unused;
+    char marker[sizeof log_path + 16];
+    if (recording()) unlink(strcat(strcpy(marker, log_path), ".unfinished"));
 }
 
 __attribute__((destructor)) static void before_exit(void) {
     if (recording()) wait_for_crash();
+    if (recording()) on_exit(mark_finished, NULL);  // from here, it runs after every library's finalizers
+    guard_before_finalizers();
 }

@@ -45,7 +45,9 @@ class EventLog:
 
     def give_up(self, error: OSError) -> None:
         try:
-            if not self.is_broken:
+            # The log of a job that outlived coimport is gone.
+            is_left_behind = not self.is_essential and isinstance(error, FileNotFoundError)
+            if not self.is_broken and not is_left_behind:
                 os.write(2, f"\n{UNWRITABLE}: {error.strerror}\n".encode())
         except OSError:
             pass
@@ -55,7 +57,7 @@ class EventLog:
 
 
 def append_holding_the_gil(path: str, line: bytes) -> int:
-    """How much was written. `os.write` would let in a thread that waits for the GIL, and so hide a race at exit."""
+    """Return how much was written. `os.write` would let in a thread that waits for the GIL, and hide a race at exit."""
     if LIBC is None or (file := LIBC.open(os.fsencode(path), os.O_WRONLY | os.O_APPEND | os.O_CLOEXEC)) < 0:
         return 0
     written: int = LIBC.write(file, line, ctypes.c_size_t(len(line)))
@@ -63,26 +65,26 @@ def append_holding_the_gil(path: str, line: bytes) -> int:
     return max(written, 0)
 
 
-def describe(error: BaseException) -> str:
-    """One line. A long message often keeps the real error for its last."""
+def describe(error: BaseException) -> tuple[str, str]:
+    """Return its type, and its message on one line. A long message often keeps the real error for its last."""
     try:
         lines = [line.strip() for line in str(error).splitlines() if line.strip()]
     except BaseException:
         lines = []
     text = " ".join(lines) if len(lines) <= 3 else f"{lines[0]} ... {lines[-1]}"
-    return f"{type(error).__name__}: {text}"[:1000]
+    return type(error).__name__, text[:1000]
 
 
 def facts_of(error: BaseException) -> dict[str, object]:
-    """The error, its traceback without coimport's frames, and the files on it, innermost first."""
+    """Return the error, its traceback without coimport's frames, and the files on it, innermost first."""
     import traceback
 
     told = traceback.TracebackException(type(error), error, error.__traceback__)
     files: list[str] = []
     cause: traceback.TracebackException | None = told
     while cause:
-        cause.stack[:] = [each for each in cause.stack if not each.filename.startswith((OWN_FOLDER, "<frozen "))]
-        files = [each.filename for each in reversed(cause.stack)] + files
+        cause.stack[:] = [frame for frame in cause.stack if not frame.filename.startswith((OWN_FOLDER, "<frozen "))]
+        files = list(dict.fromkeys([frame.filename for frame in reversed(cause.stack)] + files))  # a recursion repeats
         cause = cause.__cause__ or (None if cause.__suppress_context__ else cause.__context__)
     return {"error": describe(error), "stack": "".join(told.format())[-20000:], "files": files[:100]}
 

@@ -14,20 +14,27 @@ if TYPE_CHECKING:
 
     from coimport.probe.standalone.event_log import EventLog, describe
     from coimport.probe.standalone.library_hooks import WATCHED
+    from coimport.probe.standalone.members import is_module, members_in, namespace_of
     from coimport.probe.standalone.process_state import ProcessState
     from coimport.probe.standalone.process_view import ProcessView
 else:
     from event_log import describe
     from library_hooks import WATCHED
+    from members import is_module, members_in, namespace_of
     from process_state import ProcessState
 
 importlib: Any = sys.modules["_frozen_importlib"]
+NO_LOAD = getattr(os, "RTLD_NOLOAD", 0)
 
 
 def as_part_of_importlib(wrapper: Any) -> Any:
     """Tracebacks and warnings then pass over its frames, as they do without coimport."""
     wrapper.__code__ = wrapper.__code__.replace(co_filename="<frozen importlib._bootstrap>")
     return wrapper
+
+
+def ctypes_mode(_library: Any, name: Any = None, mode: Any = ctypes.DEFAULT_MODE, *_: Any, **__: Any) -> int:
+    return mode if isinstance(mode, int) else 0
 
 
 def installed_names() -> set[str]:
@@ -42,6 +49,9 @@ def installed_names() -> set[str]:
 class ImportWatch:
     def __init__(self, log: EventLog, view: ProcessView) -> None:
         self.log, self.view = log, view
+        self.main_thread = _thread.get_ident()
+        self.created: set[str] = set()  # the files of native modules
+        self.native_names: list[tuple[str, str]] = []  # and each one's name and file: a reference would keep it alive
         self.state = ProcessState(view)
         self.installed = installed_names()
         self.standard = os.path.dirname(os.__file__)
@@ -56,10 +66,10 @@ class ImportWatch:
             WATCHED[name](sys.modules[name], self.log)
         importlib._find_and_load = self.outermost(importlib._find_and_load)
         importlib._load_unlocked = self.each_module(importlib._load_unlocked)
-        _imp.create_dynamic = self.native(_imp.create_dynamic, lambda spec, *_: spec.origin)
+        _imp.create_dynamic = self.native(_imp.create_dynamic, self.file_to_create)
         _imp.exec_dynamic = self.native(_imp.exec_dynamic, lambda module: getattr(module, "__file__", ""), True)
         library: Any = ctypes.CDLL
-        library.__init__ = self.native(library.__init__, lambda _, name=None, *__: name)
+        library.__init__ = self.native(library.__init__, lambda _, name=None, *__: name, mode_of=ctypes_mode)
 
     def outermost(self, find_and_load: Any) -> Any:
         """Notes each import of an installed package, as the program wrote it."""
@@ -68,7 +78,7 @@ class ImportWatch:
             thread = _thread.get_ident()
             if thread in self.importing or name.partition(".")[0] not in self.installed:
                 return find_and_load(name, *rest)
-            self.log("importing", module=name)
+            self.log("importing", module=name, on_main_thread=thread == self.main_thread)
             self.importing.add(thread)
             try:
                 return find_and_load(name, *rest)
@@ -91,8 +101,11 @@ class ImportWatch:
             inside = self.running.setdefault(_thread.get_ident(), [])
             self.notice_changes(look_closely=not inside or "." not in spec.name)  # not this module's doing
             inside.append(spec)
+            earlier = len(self.native_names)
             try:
-                return self.after_loading(spec, load(spec))
+                module = self.after_loading(spec, load(spec))
+                self.list_members_again(spec.name, self.native_names[earlier:])
+                return module
             finally:
                 self.notice_changes(look_closely="." not in spec.name)
                 inside.pop()
@@ -104,7 +117,23 @@ class ImportWatch:
             WATCHED[spec.name](module, self.log)
         return module
 
-    def native(self, load: Any, path_of: Any, defines_names: bool = False) -> Any:
+    def list_members_again(self, package: str, natives: list[tuple[str, str]]) -> None:
+        """An `__init__.py` may have its native modules register more. Its end is the same moment in every program."""
+        if not natives or not is_outermost(package):
+            return
+        for name, path in natives:
+            if name.startswith(f"{package}."):
+                self.log("package-ready", path=path, members=members_in(sys.modules.get(name)))
+
+    def file_to_create(self, spec: Any, *_: Any) -> Any:
+        """Returns a native module's file, and notes if a module was made from it before."""
+        if spec.origin in self.created:
+            self.log("reinitialised", path=spec.origin)
+        self.created.add(spec.origin)
+        self.native_names.append((spec.name, spec.origin))
+        return spec.origin
+
+    def native(self, load: Any, path_of: Any, defines_names: bool = False, mode_of: Any = None) -> Any:
         def watched(*arguments: Any, **options: Any) -> Any:
             path = path_of(*arguments) or options.get("name")
             if not path:
@@ -118,12 +147,20 @@ class ImportWatch:
                 # Some modules run code in their caller's globals as they load, and delete names there.
                 loaded = importlib._call_with_frames_removed(load, *arguments, **options)
             except BaseException as error:
-                self.log("load-failed", error=describe(error))
+                if mode_of and mode_of(*arguments, **options) & NO_LOAD:  # it only asked whether it is loaded
+                    self.log("loaded", names=None)
+                else:
+                    self.log("load-failed", error=describe(error))
                 raise
             finally:
                 loading.pop()
             self.notice_libraries(path)
-            self.log("loaded", names=names_in(arguments[0]) if defines_names else None)
+            if mode_of:
+                self.log("ctypes", path=path, is_global=bool(mode_of(*arguments, **options) & ctypes.RTLD_GLOBAL))
+            if defines_names:
+                self.log("loaded", names=names_in(arguments[0]), members=members_in(arguments[0]))
+            else:
+                self.log("loaded", names=None)
             return loaded
 
         return as_part_of_importlib(watched)
@@ -148,6 +185,16 @@ class ImportWatch:
             module = next(spec.name for spec in inside if spec.name.partition(".")[0] == top)
             files = list(libraries) or self.loading.get(_thread.get_ident(), [])[-1:] or [inside[-1].origin]
             self.log("changed", state=state, before=before, after=after, files=files, module=module)
+
+
+def is_outermost(package: str) -> bool:
+    """Say whether only folders without an `__init__.py` are above it."""
+    while "." in package:
+        package = package.rpartition(".")[0]
+        parent = sys.modules.get(package)
+        if not is_module(parent) or namespace_of(parent).get("__file__"):
+            return False
+    return True
 
 
 def names_in(module: Any) -> str:

@@ -5,14 +5,18 @@ PYTEST_DONT_REWRITE
 
 from __future__ import annotations
 
+import _thread
+import atexit
 import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from coimport.probe.standalone.children import watch_subprocess
     from coimport.probe.standalone.event_log import EventLog, facts_of
 else:
+    from children import watch_subprocess
     from event_log import facts_of
 
 PLUGIN = "_coimport_pytest"
@@ -22,18 +26,19 @@ def watch_pytest(config: Any, log: EventLog) -> None:
     counts: dict[str, Any] = {"passed": 0, "failed": []}
 
     def pytest_runtest_logreport(report: Any) -> None:
-        counts["passed"] += report.passed and report.when == "call"
+        if report.passed and report.when == "call":
+            counts["passed"] += 1
         pytest_collectreport(report)
 
     def pytest_collectreport(report: Any) -> None:
-        counts["failed"] += [report.nodeid] if report.failed else []
+        if report.failed:
+            counts["failed"].append(report.nodeid)
 
     def pytest_exception_interact(call: Any) -> None:
         error = call.excinfo.value
-        log(
-            "test-failed",
-            **facts_of(error.__cause__ if type(error).__name__ == "CollectError" and error.__cause__ else error),
-        )
+        if type(error).__name__ == "CollectError" and error.__cause__:
+            error = error.__cause__
+        log("test-failed", **facts_of(error))
 
     def pytest_sessionstart() -> None:
         log("testing")
@@ -77,6 +82,8 @@ def watch_threads(threading: Any, log: EventLog) -> None:
         return tell
 
     threading._make_invoke_excepthook = make_and_tell
+    if hasattr(threading, "_register_atexit"):
+        CallbackTaker(threading, "_register_atexit", "an atexit handler", log)
 
 
 def watch_workers(process: Any, log: EventLog) -> None:
@@ -115,10 +122,74 @@ def watch_finalizers(weakref: Any, log: EventLog) -> None:
     weakref.finalize.__call__ = call_and_tell
 
 
+class Callback:
+    """Stands for an atexit handler or a thread's function, and tells of the exception that ends it."""
+
+    def __init__(self, function: Any, what: str, log: EventLog) -> None:
+        self.function, self.what, self.log = function, what, log
+
+    def __call__(self, /, *arguments: Any, **options: Any) -> Any:
+        try:
+            return self.function(*arguments, **options)
+        except BaseException as error:
+            if not isinstance(error, SystemExit):
+                self.log("incident", what=self.what, **facts_of(error))
+            raise
+
+    def __eq__(self, other: object) -> Any:  # for atexit.unregister
+        return self.function is other or self.function == other
+
+    def __repr__(self) -> str:
+        return repr(self.function)
+
+
+class CallbackTaker:
+    """Takes the place of a built-in function whose first argument is called later. It never becomes a method."""
+
+    def __init__(self, module: Any, name: str, what: str, log: EventLog) -> None:
+        self.real, self.what, self.log = getattr(module, name), what, log
+        self.__module__, self.__name__, self.__qualname__ = module.__name__, name, name
+        setattr(module, name, self)
+
+    def __call__(self, /, *arguments: Any, **options: Any) -> Any:
+        if not arguments or not callable(arguments[0]) or getattr(arguments[0], "__name__", "") == "_bootstrap":
+            return self.real(*arguments, **options)  # a mistake, or one of `threading`, which has its own watch
+        callback = Callback(arguments[0], self.what, self.log)
+        result = self.real(callback, *arguments[1:], **options)
+        return arguments[0] if result is callback else result
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+
+def watch_callbacks(log: EventLog) -> None:
+    """Below `sys.unraisablehook`, which any package may replace."""
+    CallbackTaker(atexit, "register", "an atexit handler", log)
+    CallbackTaker(_thread, "start_new_thread", "a thread", log)
+
+
+def watch_unraisable(log: EventLog) -> None:
+    """For the handlers and threads that did not come through a `CallbackTaker`."""
+    unraisable = getattr(sys, "unraisablehook", None) or sys.__unraisablehook__
+
+    def on_unraisable(arguments: Any) -> None:
+        outermost = arguments.exc_traceback
+        is_told = outermost and outermost.tb_frame.f_code is told_by
+        for word, what in (("atexit", "an atexit handler"), ("in thread", "a thread")):
+            if word in (arguments.err_msg or "") and isinstance(arguments.exc_value, Exception) and not is_told:
+                log("incident", what=what, **facts_of(arguments.exc_value))
+        unraisable(arguments)
+
+    told_by = Callback.__call__.__code__
+    if getattr(unraisable, "__code__", None) is not on_unraisable.__code__:
+        sys.unraisablehook = on_unraisable
+
+
 WATCHED = {
     "_pytest.config": watch_pytest,
     "unittest.runner": watch_unittest,
     "threading": watch_threads,
     "multiprocessing.process": watch_workers,
+    "subprocess": watch_subprocess,
     "weakref": watch_finalizers,
 }

@@ -1,4 +1,4 @@
-"""Runs one scenario inside the interpreter under test: `python probe.py REQUEST`."""
+"""Runs one scenario inside the interpreter under test. `startup.py` starts it."""
 
 from __future__ import annotations
 
@@ -11,10 +11,14 @@ if TYPE_CHECKING:
     from typing import Any
 
     from coimport.probe.standalone.event_log import describe, facts_of, flush_output
+    from coimport.probe.standalone.exercise_code import LISTENER, compile_telling
+    from coimport.probe.standalone.exercise_trace import ExerciseTrace, Listener, Tracer
     from coimport.probe.standalone.process_state import signals
     from coimport.probe.standalone.watcher import Watcher
 else:
     from event_log import describe, facts_of, flush_output
+    from exercise_code import LISTENER, compile_telling
+    from exercise_trace import ExerciseTrace, Listener, Tracer
     from process_state import signals
     from watcher import Watcher
 
@@ -23,6 +27,8 @@ ASYNC_OR_GENERATOR = 0x20 | 0x80 | 0x200
 
 
 class Probe:
+    current: Probe
+
     def __init__(self, request: dict[str, Any]) -> None:
         self.request = request
         self.watcher = Watcher(request, is_probe=True)
@@ -30,29 +36,74 @@ class Probe:
         self.pid = os.getpid()
         self.imported: list[str] = []
         self.namespaces: list[dict[str, Any]] = []
-        self.raised: list[str] = []
+        self.trace = ExerciseTrace()
+        self.tracer = Tracer()
+        self.may_run_at_exit = False  # an exercise's code
         atexit.register(self.namespaces.clear)
+        atexit.register(self.finish_exercises)  # after their threads and their own handlers
 
     def run(self) -> None:
         for library in self.request["preload"]:
             self.step("preload", library, self.preload)
         self.log("started", pid=self.pid)
         self.watcher.apply_experiment()
-        for module in self.request["order"]:
-            self.step("import", module, self.import_module)
+        first, waiting = self.request["works_first"], list(self.request["exercises"])
+        if first:
+            self.import_all(first)
+            for exercise in self.request["exercises"]:
+                if any(f"{module}.".startswith(f"{exercise[0]}.") for module in first):
+                    waiting.remove(exercise)
+                    self.run_exercise(*exercise)
+        self.import_all([module for module in self.request["order"] if module not in first])
         self.view.call("imported")
-        self.watcher.test_translators()
-        for exercise in self.request["exercises"]:
-            self.step("exercise", exercise[0], self.exercise, *exercise[1:])
+        self.watcher.use_instruments()
+        for exercise in waiting:
+            self.run_exercise(*exercise)
+        if self.request["load"]:
+            self.step("import", self.request["load"], self.load)
+        if self.request["forks"]:
+            self.step("exercise", "", self.fork)
         if self.request["unload"]:
             self.step("unload", self.request["unload"], self.unload)
         if self.request["ending"] == "released":
             self.step("exercise", "", self.release)
+        if self.may_run_at_exit:
+            atexit.register(self.tracer.resume)
         atexit.register(self.log, "atexit")
+
+    def import_all(self, modules: list[str]) -> None:
+        for module in modules:
+            self.step("import", module, self.import_module)
+
+    def run_exercise(self, module: str, source: str, path: str) -> None:
+        if not path.startswith("<"):
+            self.wait_for_turn()
+        self.step("exercise", module, self.exercise, source, path)
+
+    def wait_for_turn(self) -> None:
+        """Keep runs of a user's exercises apart, since one may hold a fixed port or lock file until it exits."""
+        if self.request["turn"]:
+            self.log("queued")
+            self.view.lock_until_exit(self.request.pop("turn"))
+            self.request["turn"] = None
+            self.wait_for_stragglers()
+            self.log("turn")
+
+    def wait_for_stragglers(self) -> None:
+        """The last run's children may outlive its lock. coimport deletes that run's marker when they are gone."""
+        import time
+
+        with open(self.request["last_turn"], "r+b") as file:
+            marker = file.read()
+            while marker and os.path.exists(marker):
+                time.sleep(0.002)
+            file.seek(0)
+            file.truncate()
+            file.write(os.fsencode(self.request["running"]))
 
     def step(self, phase: str, name: str, action: Any, *arguments: str) -> None:
         self.log("begin", phase=phase, module=name)
-        self.raised = []
+        self.trace = ExerciseTrace(name)
         try:
             action(name, *arguments)
         except BaseException as error:
@@ -68,7 +119,13 @@ class Probe:
 
     def finish_step(self) -> None:
         self.watcher.imports.notice_libraries()
-        self.log("step", ids=self.view.binding_ids(), raised=self.raised)
+        counts = self.trace.counts.copy()  # a thread may still add to it
+        self.log("step", ids=self.view.binding_ids(), raised=self.trace.raised, counts=counts)
+
+    def finish_exercises(self) -> None:
+        for trace in self.tracer.stop():
+            if trace.counts:
+                self.log("thrown-by-exit", module=trace.module, counts=trace.counts.copy())
 
     def fail(self, error: BaseException) -> None:
         try:
@@ -95,31 +152,61 @@ class Probe:
         namespace["coimport_note"] = lambda key, value: self.log("note", key=str(key), value=str(value))
         if not path.startswith("<"):
             namespace["__file__"], sys.argv = path, [path]
-            sys.path.insert(0, os.path.dirname(path))
-        code, called = compile(source, path, "exec", dont_inherit=True), set()
-
-        def trace(frame: Any, event: str, argument: Any) -> Any:
-            if frame.f_globals is not namespace:
-                return None
-            frame.f_trace_lines = False
-            called.add(frame.f_code.co_name)
-            if event == "exception" and len(self.raised) < 200:
-                self.raised.append(f"{argument[0].__name__} at line {frame.f_lineno}")
-            return trace
-
-        sys.settrace(trace)
+            sys.path.append(os.path.dirname(path))  # last, so that no file there stands in for an installed package
+            if self.request["is_apart"]:
+                hide_from_packages(os.path.dirname(path), self.request["sites"])
+        code = compile(source, path, "exec", dont_inherit=True)
+        self.may_run_at_exit |= any(isinstance(constant, type(code)) for constant in code.co_consts)
+        if telling_code := compile_telling(source, path):
+            self.trace.telling_file = path
+            namespace[LISTENER] = Listener(self.trace, self.tracer, self.log)
+        self.tracer.follow(namespace, self.trace)
         try:
             try:
-                exec(code, namespace)
+                exec(telling_code or code, namespace)
             except SystemExit as ending:
                 if ending.code not in (0, None) or os.getpid() != self.pid:
                     raise
-            if not run_uncalled_tests(namespace, called):
-                self.log("idle", module=module)
+            self.run_uncalled_tests(module, namespace, self.trace.called)
         finally:
-            sys.settrace(None)
+            self.tracer.pause()
         if self.request["ending"] == "daemon-thread":
             repeat_in_daemon_thread(code, dict(namespace))
+
+    def run_uncalled_tests(self, module: str, namespace: dict[str, Any], called: set[str]) -> None:
+        """Run the tests that an exercise only defines, and tell of those that cannot be run without pytest."""
+        tests = tests_in(namespace)
+        called_itself = set(called)
+        did_something = not tests
+        unrun = []
+        for owner, name, test in tests:
+            if name in called_itself:
+                did_something = True
+            elif needs_pytest(owner, test):
+                unrun.append(name)
+            elif run_test(owner, name, test):
+                did_something = True
+        for name in unrun:
+            if name not in called:  # or else another test used it as a helper
+                self.log("unrun-test", name=name)
+        if not did_something:
+            self.log("idle", module=module)
+
+    def load(self, library: str) -> None:
+        self.view.open_library(library, shared=False)
+
+    def fork(self, _: str) -> None:
+        child = os.fork()
+        if child == 0:
+            os._exit(0)
+        try:
+            status = os.waitpid(child, 0)[1]
+        except ChildProcessError:  # a package ignores SIGCHLD
+            return
+        if os.WIFSIGNALED(status):
+            raise ChildProcessError(f"a forked child died of signal {os.WTERMSIG(status)}")
+        if os.WEXITSTATUS(status):
+            raise ChildProcessError(f"a forked child ended with exit code {os.WEXITSTATUS(status)}")
 
     def unload(self, library: str) -> None:
         handle = self.view.open_library(library, shared=False)
@@ -154,27 +241,51 @@ def new_script(name: str) -> dict[str, Any]:
     return vars(script)
 
 
-def run_uncalled_tests(namespace: dict[str, Any], called: set[str]) -> bool:
-    """Runs the tests of a file that only defines them. False if it has tests, and none could run."""
-    own = {name: each for name, each in namespace.items() if getattr(type(each), "__module__", "") == "builtins"}
-    own = {name: each for name, each in own.items() if getattr(each, "__module__", None) == "__main__"}
-    tests: list[Any] = [
-        (None, name, each) for name, each in own.items() if name.startswith("test") and hasattr(each, "__code__")
-    ]
-    for owner in (each for each in own.values() if isinstance(each, type)):
-        if owner.__name__.startswith("Test") or hasattr(owner, "skipTest"):
-            tests += [(owner, name, each) for name, each in vars(owner).items() if name.startswith("test")]
-    if not tests or any(name in called for _, name, _ in tests):
+def hide_from_packages(folder: str, sites: list[str]) -> None:
+    """Refuse an installed package a module from the exercise's folder, which the package's users will not have."""
+    path_finder = sys.modules["_frozen_importlib_external"].PathFinder
+    installed = tuple(os.path.join(site, "") for site in sites)
+
+    class Finder:
+        def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+            importer: Any = sys._getframe(1)
+            while importer and importer.f_globals.get("__name__", "").startswith(("importlib", "_frozen", "imports")):
+                importer = importer.f_back
+            if path or not importer or not importer.f_code.co_filename.startswith(installed):
+                return
+            elsewhere = [entry for entry in sys.path if entry != folder]
+            if path_finder.find_spec(name, [folder]) and not path_finder.find_spec(name, elsewhere):
+                raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+    sys.meta_path.insert(sys.meta_path.index(path_finder), Finder())
+
+
+def tests_in(namespace: dict[str, Any]) -> list[tuple[Any, str, Any]]:
+    """List the tests that a script defines: the class if there is one, the name and the function."""
+    tests: list[tuple[Any, str, Any]] = []
+    for name, value in list(namespace.items()):
+        is_plain = getattr(type(value), "__module__", "") == "builtins"  # a proxy may act on any lookup
+        if not is_plain or getattr(value, "__module__", None) != "__main__":
+            continue
+        if name.startswith("test") and hasattr(value, "__code__"):
+            tests.append((None, name, value))
+        elif isinstance(value, type) and (value.__name__.startswith("Test") or hasattr(value, "skipTest")):
+            for method, test in vars(value).items():
+                if method.startswith("test") and hasattr(test, "__code__"):
+                    tests.append((value, method, test))
+    return tests
+
+
+def needs_pytest(owner: Any, test: Any) -> bool:
+    code = test.__code__
+    if code.co_flags & ASYNC_OR_GENERATOR or hasattr(test, "pytestmark"):
         return True
-    return any([run_test(*test) for test in tests])  # noqa: C419 (all of them must run)
+    required: int = code.co_argcount - len(test.__defaults__ or ())
+    return required > (1 if owner else 0)
 
 
 def run_test(owner: Any, name: str, test: Any) -> bool:
-    code = getattr(test, "__code__", None)
-    if not code or code.co_flags & ASYNC_OR_GENERATOR or hasattr(test, "pytestmark"):
-        return False
-    if code.co_argcount - len(test.__defaults__ or ()) > bool(owner):  # it wants pytest's fixtures
-        return False
+    """Return False if the test skipped itself."""
     try:
         if hasattr(owner, "skipTest"):
             sys.modules["unittest"].TestSuite([owner(name)]).debug()
@@ -200,28 +311,25 @@ def repeat_in_daemon_thread(code: Any, namespace: dict[str, Any]) -> None:
     time.sleep(0.2)
 
 
-def main() -> None:
-    with open(sys.argv.pop(), encoding="ascii") as file:
-        request = eval(file.read(), {})  # written by coimport; json and ast would load more into the process
-    del sys.path[0]
-    # Packages run code in `__main__`, and delete names there.
-    sys.modules["_coimport_probe"] = sys.modules["__main__"]
-    new_script("")
-    for name, value in request["for_children"].items():
-        os.environ.pop(name, None)
-        os.environ.update({name: value} if value else {})
+def prepare(request: dict[str, Any]) -> Probe:
     if signals.getsignal(signals.SIGINT) == signals.SIG_IGN:  # as a background job inherits it
         signals.signal(signals.SIGINT, signals.default_int_handler)
     if request["folder"]:
         os.chdir(request["folder"])
-    probe = Probe(request)
+    probe = Probe.current = Probe(request)
+    for name, value in request["for_children"].items():  # only now, since the recorder reads some as it starts
+        os.environ.pop(name, None)
+        if value:
+            os.environ[name] = value
+    return probe
+
+
+def main() -> None:
+    new_script("")  # packages run code in `__main__`, and delete names there
+    probe = Probe.current
     try:
         probe.run()
     except Exception as error:  # the packages' errors are caught at each step, so this is no verdict on them
         probe.log("broken", error=describe(error))
         raise
-    probe.end(request["ending"])
-
-
-if __name__ == "__main__":
-    main()
+    probe.end(probe.request["ending"])

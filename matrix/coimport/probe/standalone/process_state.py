@@ -11,8 +11,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from coimport.probe.standalone.float_modes import FloatModes
     from coimport.probe.standalone.process_view import MACOS, WINDOWS, WORD, ProcessView, function
 else:
+    from float_modes import FloatModes
     from process_view import MACOS, WINDOWS, WORD, function
 
 signals: Any = sys.modules["_signal"] if "_signal" in sys.modules else __import__("_signal")
@@ -25,6 +27,7 @@ UNSET = "unset"
 class ProcessState:
     def __init__(self, view: ProcessView) -> None:
         self.view = view
+        self.float_modes = FloatModes(view)
         self.setlocale = function(
             ctypes.CDLL("ucrtbase") if WINDOWS else view.system, "setlocale", c_char_p, c_int, c_char_p
         )
@@ -43,18 +46,22 @@ class ProcessState:
         self.sign = self.quick_sign()
 
     def changes(self, native_code_ran: bool) -> list[tuple[str, str, str]]:
-        """Each state, with its value at the last call and now."""
+        """List each state that has changed, with its value at the last call and now."""
         if not native_code_ran and self.quick_sign() == self.sign:
             return []
         before, self.known = self.known, self.read()
         self.sign = self.quick_sign()
         if before == self.known:
             return []
-        values = ((state, before.get(state, UNSET), self.known.get(state, UNSET)) for state in {**before, **self.known})
-        return [each for each in values if each[1] != each[2]]
+        changes = []
+        for state in {**before, **self.known}:
+            old, new = before.get(state, UNSET), self.known.get(state, UNSET)
+            if old != new:
+                changes.append((state, old, new))
+        return changes
 
     def quick_sign(self) -> object:
-        """Changes with all that Python code can change."""
+        """Return a value that is cheap to read, and changes with all that Python code can change."""
         variables = dict(vars(os.environ)["_data"]) if WINDOWS else self.variable_addresses()
         return variables, self.settings(), [*map(signals.getsignal, SIGNALS.values())]
 
@@ -66,16 +73,18 @@ class ProcessState:
     def read(self) -> dict[str, str]:
         state = self.settings()
         state.update((f"signal {name}", self.disposition(number)) for name, number in SIGNALS.items())
-        if (lines := self.variables()) != self.lines:
-            self.lines, parts = lines, (os.fsdecode(line).partition("=") for line in lines)
-            self.parsed = {f"variable {name}": repr(value) for name, _, value in parts if name}
+        lines = self.variables()
+        if lines != self.lines:
+            self.lines, self.parsed = lines, {}
+            for line in lines:
+                name, _, value = os.fsdecode(line).partition("=")
+                if name:
+                    self.parsed[f"variable {name}"] = repr(value)
         return {**state, **self.parsed}
 
     def settings(self) -> dict[str, str]:
-        smallest, nudge = sys.float_info.min, sys.float_info.epsilon * 0.75
         return {
-            "flush-to-zero": "on" if smallest / 2 == 0 else "off",
-            "rounding-mode": "nearest" if 1.0 + nudge > 1.0 and -1.0 - nudge < -1.0 else "directed",
+            **self.float_modes.read(),
             "dlopen-flags": hex(getattr(sys, "getdlopenflags", int)()),
             "locale": (self.setlocale(LC_ALL, None) or b"").decode("latin-1"),
             "working-folder": self.working_folder(),

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 WINDOWS, MACOS = os.name == "nt", sys.platform.startswith("darwin")
 WORD = ctypes.sizeof(c_void_p)
 SIGABRT_ON_WINDOWS = 22
+GENERIC_READ, OPEN_EXISTING, F_LOCK = 0x80000000, 3, 1
 PROTOTYPES: dict[tuple[int, str], Any] = {}
 
 
@@ -88,6 +89,16 @@ class ProcessView:
         if WINDOWS:  # there os._exit still detaches every DLL
             function(self.system, "TerminateProcess", c_int, c_void_p, c_int)(-1, code)
         os._exit(code)
+
+    def lock_until_exit(self, path: str) -> None:
+        """Wait until no other process holds this file. The system lets go of it when this process ends."""
+        if WINDOWS:
+            words = (ctypes.c_wchar_p, ctypes.c_ulong, c_int, c_void_p, c_int, c_int, c_void_p)
+            create = function(self.system, "CreateFileW", ctypes.c_ssize_t, *words)
+            while create(path, GENERIC_READ, 0, None, OPEN_EXISTING, 0, None) == -1 and os.path.exists(path):
+                self.system.Sleep(5)
+        else:  # unlike flock, this lock does not pass to a forked child
+            self.system.lockf(os.open(path, os.O_WRONLY), F_LOCK, ctypes.c_long(0))
 
     def open_library(self, path: str, shared: bool) -> int:
         return ctypes.CDLL(path, ctypes.RTLD_GLOBAL if shared else ctypes.RTLD_LOCAL)._handle
