@@ -106,11 +106,15 @@ def _peers(config: Config, root: Path) -> Iterator[str]:
         yield from unknown_names(
             f"controls.{control.name}.beside", "peer", map(canonicalize_name, control.beside), names
         )
-    for entry in config.test_requires:
+    yield from _requirements("test-requires", config.test_requires)
+
+
+def _requirements(where: str, entries: Iterable[str]) -> Iterator[str]:
+    for entry in entries:
         try:
             Requirement(entry)
         except ValueError as error:
-            yield _malformed("test-requires", entry, error)
+            yield _malformed(where, entry, error)
 
 
 def _malformed(where: str, entry: str, error: ValueError) -> str:
@@ -144,6 +148,9 @@ def _controls(config: Config, known: KnownNames) -> Iterator[str]:
     for control in config.controls:
         yield from _isolation(f"controls.{control.name}.isolation", control.isolation)
         yield from unknown_names(f"controls.{control.name}", "rule", [control.rule], known.rules)
+        yield from _requirements(f"controls.{control.name}.requires", control.requires)
+        if control.requires and control.beside:
+            yield f"controls.{control.name}: requires takes the place of the peers, so remove it or beside."
     yield from dict.fromkeys(
         problem
         for platform, toolchains in TOOLCHAINS_FOR.items()

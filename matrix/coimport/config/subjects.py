@@ -20,11 +20,17 @@ _LIMITED_API = re.compile(r"""^[^#\n]*py[_-]limited[_-]api["']?\s*[=:]\s*["']?(c
 class Subject:
     name: str  # normalized; empty if only the build knows it
     requires_python: SpecifierSet
-    dependencies: tuple[str, ...]  # those that an index serves
+    dependencies: tuple[str, ...]  # those that an index serves. An extra's have that in their markers
     abi3_minor: int | None  # from this Python on, one wheel serves all
+    tags_as_built: bool  # its stable-ABI wheel is tagged for the Python that built it, and so serves no older one
 
     def admits(self, python: str) -> bool:
-        return any(f"{python.removesuffix('t')}.{patch}" in self.requires_python for patch in (0, 99))
+        return admits(self.requires_python, python)
+
+
+def admits(requires_python: SpecifierSet, python: str) -> bool:
+    """Tell whether some release of a series such as "3.12" is in the range."""
+    return any(f"{python.removesuffix('t')}.{patch}" in requires_python for patch in (0, 99))
 
 
 def read_subject(folder: Path) -> Subject:
@@ -37,9 +43,20 @@ def read_subject(folder: Path) -> Subject:
     return Subject(
         canonicalize_name(str(dig(document, "project", "name") or "")),
         requires_python,
-        tuple(filter(is_from_an_index, map(str, _as_list(dig(document, "project", "dependencies"))))),
+        _dependencies(document),
         _abi3_minor(folder, dig(document, "tool")),
+        dig(document, "tool", "meson-python", "limited-api") is True,
     )
+
+
+def _dependencies(document: object) -> tuple[str, ...]:
+    lines = list(filter(is_from_an_index, map(str, _as_list(dig(document, "project", "dependencies")))))
+    extras = dig(document, "project", "optional-dependencies")
+    for optional in extras.values() if isinstance(extras, dict) else ():
+        for line in filter(is_from_an_index, map(str, _as_list(optional))):
+            requirement, _, marker = line.partition(";")
+            lines.append(f"{requirement}; ({marker}) and extra == 'any'" if marker else f"{line}; extra == 'any'")
+    return tuple(lines)
 
 
 def _abi3_minor(folder: Path, tools: object) -> int | None:

@@ -136,18 +136,19 @@ def _candidates(target: Target) -> Iterator[str]:
     installed = pyenv.glob(f"{target.python}.*[0-9]{target.abi_flags}/bin/python")
     yield from (str(path) for path in sorted(installed, reverse=True))
     yield f"python{target.python}{target.abi_flags}"
-    found = run_uv("python", "find", "--system", "--no-project", _uv_request(target))  # --quiet would hide it
+    request = _uv_request(target, target.abi_flags or "+gil")  # or else a free-threaded build that comes first would do
+    found = run_uv("python", "find", "--system", "--no-project", request)  # --quiet would hide it
     if not found.returncode:
         yield found.tail(1)
 
 
-def _uv_request(target: Target) -> str:
-    version = target.python + target.abi_flags
+def _uv_request(target: Target, variant: str) -> str:
+    version = target.python + variant
     return version if target.arch == host_target().arch else f"cpython-{version}-{target.platform}-{target.arch}"
 
 
 def _fetch(target: Target) -> Interpreter:
-    hint = f"Check the version. To add it, run: uv python install {_uv_request(target)}"
+    hint = f"Check the version. To add it, run: uv python install {_uv_request(target, target.abi_flags)}"
     missing = MissingToolError(f"Python {target.python}{target.abi_flags} is not on this machine", hint)
     try:
         prefix = conda_python(target)

@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from coimport.errors import UsageError
-from coimport.install.requirements import Item, Requirements
+from coimport.install.locks import read_lock
+from coimport.install.requirements import Item, Need, Requirements
 from coimport.support.files import local_path, read_text
 from coimport.support.secrets import without_secrets
 
@@ -19,26 +21,43 @@ _NOT_WHEELS = (".tar.gz", ".zip", ".tgz", ".egg")
 
 
 def read_items(items: Sequence[str], files: Sequence[Path] = ()) -> Requirements:
-    lines: list[Item | str] = [each for item in items for each in _expand(item.strip(), Path(), "")]
+    """An item takes the place of what a lock file says about that package."""
+    lines: list[Item | str] = []
+    for item in items:
+        lines += _expand(item.strip(), Path(), "")
+    named = {item.name for item in Requirements.of(lines).items}
+    pythons: list[str] = []
+    applications: list[str] = []
     for path in files:
-        found = list(_read_file(path, ()))
-        if not any(isinstance(each, Item) for each in found):
+        if lock := read_lock(path, read_text(path)):
+            found: list[Item | str] = [*lock.options, *lock.items]
+            pythons.append(lock.python)
+            applications += lock.applications
+        else:
+            found = [_as_listed(line) for line in _read_file(path, ())]
+        if not any(isinstance(line, Item) for line in found):
             raise UsageError(f"{path} names no requirement", "List at least one package in it.")
-        lines += found
-    return Requirements.of(lines)
+        lines += [line for line in found if isinstance(line, str) or not (line.is_locked and line.name in named)]
+    return replace(Requirements.of(lines), python=",".join(filter(None, pythons)), applications=tuple(applications))
 
 
 def parse_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Numbered logical lines, without comments, and with `${NAME}` expanded as pip does."""
+    """Yield numbered logical lines, without comments, and with `${NAME}` expanded as pip does."""
     pending, start = "", 0
     for number, line in enumerate([*text.split("\n"), ""], 1):
         line = _COMMENT.sub("", line.replace("\ufeff", "").replace("\xa0", " ")).rstrip()
-        start = start if pending else number
-        pending += line.removesuffix("\\") + " " * line.endswith("\\")
-        if not line.endswith("\\"):
-            if joined := re.sub(r"\s+--hash", " --hash", pending).strip():
-                yield start, re.sub(r"\$\{([A-Z0-9_]+)\}", lambda name: os.environ.get(name[1], name[0]), joined)
-            pending = ""
+        if not pending:
+            start = number
+        if line.endswith("\\"):
+            pending += line[:-1] + " "
+            continue
+        if joined := re.sub(r"\s+--hash", " --hash", pending + line).strip():
+            yield start, re.sub(r"\$\{([A-Z0-9_]+)\}", lambda name: os.environ.get(name[1], name[0]), joined)
+        pending = ""
+
+
+def _as_listed(line: Item | str) -> Item | str:
+    return replace(line, need=Need.LISTED) if isinstance(line, Item) and line.is_pinned else line
 
 
 def _read_file(path: Path, including: tuple[Path, ...]) -> Iterator[Item | str]:

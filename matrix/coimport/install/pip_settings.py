@@ -46,8 +46,8 @@ def as_uv_variables(settings: Mapping[str, str], environ: Mapping[str, str]) -> 
     return {name: value for name, value in translated.items() if value and name not in environ}
 
 
-def forbids_index(settings: Mapping[str, str]) -> bool:
-    return settings.get("no-index", "").lower() in _TRUE
+def is_on(value: str | None) -> bool:
+    return (value or "").lower() in _TRUE
 
 
 def _existing(locations: str) -> list[str]:

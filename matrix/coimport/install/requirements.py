@@ -3,12 +3,21 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from coimport.errors import UsageError
 from coimport.support.secrets import without_secrets
+
+
+class Need(Enum):
+    """Why a package is installed."""
+
+    ASKED = auto()  # the user named it
+    LISTED = auto()  # it is pinned in a file, which may list every dependency too
+    IMPLIED = auto()  # only another package asks for it
 
 
 @dataclass(frozen=True)
@@ -23,6 +32,9 @@ class Item:
     marker: str = ""
     hashes: tuple[str, ...] = ()
     wheel: Path | None = None
+    version: str = ""  # of a locked item, where the lock gives it
+    is_locked: bool = False  # its dependencies are listed beside it, and are not to be resolved
+    need: Need = Need.ASKED
 
     @classmethod
     def of_wheel(cls, wheel: Path) -> "Item":
@@ -47,7 +59,16 @@ class Item:
 
     @property
     def line(self) -> str:
-        return self.text + "".join(f" --hash={each}" for each in self.hashes)
+        return self.text + "".join(f" --hash={digest}" for digest in self.hashes)
+
+    @property
+    def is_pinned(self) -> bool:
+        return self.specifier.startswith("==") and "*" not in self.specifier
+
+    @property
+    def is_one_file(self) -> bool:
+        """Whether it is a file or a repository, for which no other release can stand in."""
+        return bool(self.url) and not self.is_pinned
 
     def __str__(self) -> str:
         return self.wheel.name if self.wheel else without_secrets(self.text)
@@ -55,24 +76,34 @@ class Item:
     def pinned(self, version: object) -> "Item":
         extras = f"[{','.join(self.extras)}]" if self.extras else ""
         text = f"{self.name}{extras}=={version}" + (f" ; {self.marker}" if self.marker else "")
-        return replace(self, text=text, specifier=f"=={version}", url="", hashes=(), wheel=None)
+        return replace(self, text=text, specifier=f"=={version}", url="", hashes=(), wheel=None, is_locked=False)
 
 
 @dataclass(frozen=True)
 class Requirements:
     items: tuple[Item, ...] = ()
     options: tuple[str, ...] = ()  # lines such as "--find-links URL"
+    python: str = ""  # the range that a lock file is for
+    applications: tuple[str, ...] = ()  # a lock file's own project, which is not installed
 
     @classmethod
     def of(cls, given: "Requirements | Iterable[str | Item]") -> "Requirements":
         """Each string is a line of a requirements file, or a wheel's absolute path."""
         if isinstance(given, Requirements):
             return given
-        parts = [Item.parse(each) if isinstance(each, str) and not each.startswith("-") else each for each in given]
-        return cls(
-            tuple(dict.fromkeys(each for each in parts if isinstance(each, Item))),
-            tuple(dict.fromkeys(each for each in parts if isinstance(each, str))),
-        )
+        items, options = [], []
+        for line in given:
+            if isinstance(line, Item):
+                items.append(line)
+            elif line.startswith("-"):
+                options.append(line)
+            else:
+                items.append(Item.parse(line))
+        return cls(tuple(dict.fromkeys(items)), tuple(dict.fromkeys(options)))
+
+    @property
+    def is_locked(self) -> bool:
+        return bool(self.items) and all(item.is_locked for item in self.items)
 
     @property
     def wheels(self) -> list[Path]:

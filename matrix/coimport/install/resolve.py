@@ -4,14 +4,15 @@ import contextlib
 import sys
 import tempfile
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from coimport.errors import IncompleteError, MissingToolError
+from coimport.install.index_settings import read_index_settings
 from coimport.install.interpreters import find_interpreter
-from coimport.install.requirements import Item, Requirements
+from coimport.install.locks.pylock import item_of
+from coimport.install.requirements import Requirements
 from coimport.install.requirements import name_of as name_of
 from coimport.install.uv import TARGET_VARIABLES, run_uv, uv_error
 from coimport.model.targets import Platform, Target, host_target
@@ -37,16 +38,38 @@ def resolve_files(requirements: Requirements, target: Target, *, wheels_only: bo
     """
     if not requirements.items:
         return Requirements()
-    binary = [":all:"] if wheels_only else [item.name for item in requirements.items]
+    # A lock file may name an sdist or a repository, and its tool would build that.
+    binary = [":all:"] if wheels_only else [item.name for item in requirements.items if not item.is_locked]
     flags = [f"--only-binary={name}" for name in binary]
-    flags += [f"--refresh-package={item.name}" for item in requirements.items if item.url.startswith("http")]
+    flags += refresh_flags(item.name for item in requirements.items if item.url.startswith("http"))
+    if requirements.is_locked:
+        flags.append("--no-deps")
     lock = tomllib.loads(_compile(requirements, target, "pylock.toml", flags))
+    given_hashes: dict[str, tuple[str, ...]] = {}
+    for item in requirements.items:
+        given_hashes[item.name] = (*given_hashes.get(item.name, ()), *item.hashes)
+    locked = {item.name for item in requirements.items if item.is_locked}
     pins = []
     for package in lock.get("packages", []):
-        pin = _pin(package)
-        given = tuple(each for item in requirements.items if item.name == pin.name for each in item.hashes)
-        pins.append(replace(pin, hashes=given or pin.hashes))
-    return Requirements(tuple(pins), (*requirements.options, *(["--only-binary :all:"] if wheels_only else [])))
+        pin = item_of(package, Path.cwd())
+        pins.append(replace(pin, hashes=given_hashes.get(pin.name) or pin.hashes, is_locked=pin.name in locked))
+    options = [*requirements.options, "--only-binary :all:"] if wheels_only else requirements.options
+    return Requirements(tuple(pins), tuple(options))
+
+
+def variables_for(requirements: Requirements) -> dict[str, str]:
+    """Let uv look for a locked version on every index. Its hashes keep out another file of that name."""
+    locked = [item for item in requirements.items if item.is_locked]
+    if locked and all(item.hashes or item.url for item in locked):
+        return TARGET_VARIABLES | {"UV_INDEX_STRATEGY": "unsafe-best-match"}
+    return TARGET_VARIABLES
+
+
+def refresh_flags(names: Iterable[str]) -> list[str]:
+    """Make uv look at these packages' files again, which it refuses to be asked while it works offline."""
+    if read_index_settings().is_offline:
+        return []
+    return [f"--refresh-package={name}" for name in names]
 
 
 def target_arguments(target: Target) -> list[str]:
@@ -89,20 +112,7 @@ def _compile(requirements: Requirements, target: Target, output: str, flags: Seq
         pins = wanted.with_name(output)
         quiet = ("--quiet", "--no-header", "--no-annotate")
         arguments = (str(wanted), "--output-file", str(pins), *quiet, *flags, *target_arguments(target))
-        finished = run_uv("pip", "compile", *arguments, env=TARGET_VARIABLES)
+        finished = run_uv("pip", "compile", *arguments, env=variables_for(requirements))
         if finished.returncode:
             raise uv_error(finished, f"resolve {some(map(str, requirements.items))} for {target}")
         return pins.read_text("utf-8")
-
-
-def _pin(package: dict[str, Any]) -> Item:
-    """From an entry of a pylock.toml file."""
-    name, url = package["name"], ""
-    if source := package.get("archive") or package.get("directory") or package.get("vcs"):
-        url = source.get("url") or Path(source["path"]).absolute().as_uri()
-        url = f"{source['type']}+{url}@{source['commit-id']}" if "vcs" in package else url
-        url += f"#subdirectory={source['subdirectory']}" if source.get("subdirectory") else ""
-    files = [*package.get("wheels", []), *(package[kind] for kind in ("archive", "sdist") if kind in package)]
-    digests = [file.get("hashes", {}).get("sha256") for file in files]
-    hashes = tuple(f"sha256:{digest}" for digest in digests) if all(digests) else ()
-    return Item(name, f"{name} @ {url}" if url else f"{name}=={package['version']}", url=url, hashes=hashes)

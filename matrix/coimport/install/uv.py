@@ -7,10 +7,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from coimport.errors import IncompleteError, NoWheelError
-from coimport.install.pip_settings import as_uv_variables, forbids_index, read_pip_settings
+from coimport.install.pip_settings import as_uv_variables, is_on, read_pip_settings
 from coimport.install.uv_config import config_variables
 from coimport.support import cache
 from coimport.support.processes import Finished, run_process
+
+NETWORK_HINT = "Check the network, and the index, proxy and certificate settings of pip or uv."
 
 # These would make uv act on some other environment, or leave ours depending on its cache.
 _DROPPED = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_REQUIRE_HASHES", "UV_LINK_MODE")
@@ -35,28 +37,26 @@ def uv_environment() -> dict[str, str]:
     return kept | as_uv_variables(_settings(), os.environ) | {"UV_NO_PROGRESS": "1", "UV_NO_WRAP": "1", "NO_COLOR": "1"}
 
 
-def run_uv(
-    *arguments: str | Path,
-    env: Mapping[str, str] | None = None,
-    cwd: Path | None = None,
-    settings: Mapping[str, object] | None = None,
-    watch: re.Pattern[bytes] | None = None,
-) -> Finished:
-    """`env` and `settings` add to the user's own. A failure that blames uv's cache is tried again with another."""
+def pip_forbids_index() -> bool:
+    return is_on(_settings().get("no-index"))
+
+
+def run_uv(*arguments: str | Path, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> Finished:
+    """Run uv, with `env` added to the user's settings. A failure that blames uv's cache is tried again with another."""
     from uv import find_uv_bin
 
     command = [find_uv_bin(), *arguments]
     uses_index = arguments[0] == "build" or arguments[:2] in (("pip", "install"), ("pip", "compile"))
-    if uses_index and forbids_index(_settings()):
+    if uses_index and pip_forbids_index():
         command.append("--no-index")
-    with config_variables(cwd or Path.cwd(), settings or {}) as config:
+    with config_variables(cwd or Path.cwd()) as config:
         variables = uv_environment() | config | dict(env or {})
-        finished = run_process(command, env=variables, cwd=cwd, watch=watch)
+        finished = run_process(command, env=variables, cwd=cwd)
         if finished.returncode and _UNWRITABLE_CACHE.search(finished.tail(12)):
             variables["UV_CACHE_DIR"] = str(cache.folder("uv"))
-            finished = run_process(command, env=variables, cwd=cwd, watch=watch)
+            finished = run_process(command, env=variables, cwd=cwd)
         if finished.returncode and arguments[0] == "pip" and _blames_cache(finished.output):
-            return run_process(command, env=variables | {"UV_NO_CACHE": "1"}, cwd=cwd, watch=watch)
+            return run_process(command, env=variables | {"UV_NO_CACHE": "1"}, cwd=cwd)
     return finished
 
 
@@ -71,8 +71,7 @@ TARGET_VARIABLES = {"MACOSX_DEPLOYMENT_TARGET": "15.0"}
 def uv_error(finished: Finished, action: str) -> IncompleteError:
     said = finished.tail(12)
     if _UNREACHABLE.search(finished.output):
-        hint = "Check the network, and the index, proxy and certificate settings of pip or uv."
-        return IncompleteError(f"cannot {action}: the package index cannot be reached", hint, said)
+        return IncompleteError(f"cannot {action}: the package index cannot be reached", NETWORK_HINT, said)
     if "Hash mismatch" in finished.output:
         hint = "Check the --hash values. If the file was replaced on purpose, update them."
         return IncompleteError(f"cannot {action}: a file does not have the expected hash", hint, said)

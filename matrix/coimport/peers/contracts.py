@@ -5,8 +5,9 @@ import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from coimport.model.attempts import Attempt, Phase, Status
 from coimport.model.results import Promise
-from coimport.model.scenarios import Attempt, Ending, Exercise, Phase, Scenario, Status
+from coimport.model.scenarios import Ending, Exercise, Scenario
 from coimport.peers.profiles import Duty
 
 _DETAIL_COLUMNS = 300

@@ -1,6 +1,6 @@
 """One peer profile, as read from its file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase
@@ -27,6 +27,11 @@ class Module:
 
     def ships_in(self, distribution: str) -> bool:
         return any(fnmatchcase(distribution, pattern) for pattern in self.distributions)
+
+    def is_in(self, site_dirs: Sequence[Path]) -> bool:
+        """Go by the name, so that a build with no profile of its own counts too."""
+        top = self.name.partition(".")[0]
+        return any((site / top).is_dir() or any(site.glob(f"{top}.*")) for site in site_dirs)
 
     def bound(self, source: str) -> str:
         """Lets one script serve a library that is published under several import names."""
@@ -58,4 +63,5 @@ class Profile:
     recipes: tuple[Recipe, ...]
     absent: Mapping[str, str]  # "macos", "linux-aarch64" or FREE_THREADED -> why
     contracts: tuple[Contract, ...]
+    variables: Mapping[str, str]  # set wherever one of its modules is installed, unless the user has set them
     file: Path | None = None  # None for a built-in one

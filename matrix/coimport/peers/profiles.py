@@ -1,6 +1,7 @@
 """The known peer profiles, and what they say about a requirement or a module."""
 
 import functools
+import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,10 +12,11 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from coimport.errors import UsageError
+from coimport.model.environments import Environment
 from coimport.model.plans import Peer
 from coimport.model.scenarios import Exercise
 from coimport.model.targets import Platform
-from coimport.peers.profile import FREE_THREADED, Contract, Module, Profile
+from coimport.peers.profile import FREE_THREADED, Contract, Module, Profile, Recipe
 from coimport.peers.reading import read_profile
 
 
@@ -35,56 +37,81 @@ class Profiles:
     def peer(self, requirement: str, platform: Platform, arch: str, abi_flags: str = "") -> Peer:
         wanted = _parse(requirement)
         name = canonicalize_name(wanted.name)
-        profile = next((each for each in self.profiles if each.name == name), None)
+        profile = self._named(name)
         if profile is None:
             return Peer(name, (requirement,), self.modules_of(name))
-        places = [f"{platform}-{arch}", platform, *([FREE_THREADED] if "t" in abi_flags else [])]
-        if reason := next(filter(None, map(profile.absent.get, places)), None):
-            return Peer(name, absent=reason, declared=True)
-        recipe = next((each for each in profile.recipes if _overlap(each.versions, wanted.specifier)), None)
+        places = [f"{platform}-{arch}", platform]
+        if "t" in abi_flags:
+            places.append(FREE_THREADED)
+        for place in places:
+            if reason := profile.absent.get(place):
+                return Peer(name, absent=reason, declared=True)
+        recipe = next((recipe for recipe in profile.recipes if _overlap(recipe.versions, wanted.specifier)), None)
         if recipe is None or wanted.url:
             return Peer(name, (requirement,), _shipped(profile, [name]) or _names(profile))
-        marker = f"; {wanted.marker}" if wanted.marker else ""
-        install = [*(f"{wheel}{wanted.specifier}" for wheel in recipe.wheels), *recipe.needs]
-        return Peer(
-            name,
-            tuple(each if ";" in each else each + marker for each in install),
-            _shipped(profile, recipe.wheels) or _names(profile),
-        )
+        return Peer(name, _to_install(recipe, wanted), _shipped(profile, recipe.wheels) or _names(profile))
+
+    def _named(self, name: str) -> Profile | None:
+        return next((profile for profile in self.profiles if profile.name == name), None)
 
     def wheels_behind(self, name: str) -> list[str]:
-        """The distributions whose releases are the peer's."""
-        profile = next((each for each in self.profiles if each.name == name), None)
-        return [recipe.wheels[0] for recipe in profile.recipes] if profile and profile.recipes else [name]
+        """Name the distributions whose releases are the peer's."""
+        profile = self._named(name)
+        if not profile or not profile.recipes:
+            return [name]
+        return [recipe.wheels[0] for recipe in profile.recipes]
 
     def modules_of(self, distribution: str) -> tuple[str, ...]:
         name = canonicalize_name(distribution)
         for profile in self.profiles:
-            if modules := _shipped(profile, [name]) or (_names(profile) if profile.name == name else ()):
+            modules = _shipped(profile, [name])
+            if not modules and profile.name == name:
+                modules = _names(profile)
+            if modules:
                 return modules
         return ()
 
     def exercise_for(self, module: str, installed: Collection[str]) -> Exercise | None:
-        """Goes by the module's name, so that a build with no profile of its own is exercised too."""
-        known = [each for profile in self.profiles for each in profile.modules if each.name == module]
-        best = next((each for each in known if any(map(each.ships_in, installed))), known[0] if known else None)
-        return Exercise(module, best.bound(best.exercise)) if best and best.exercise else None
+        """Find a module's exercise by its name, so that a build with no profile of its own is exercised too."""
+        known = []
+        for profile in self.profiles:
+            known += [candidate for candidate in profile.modules if candidate.name == module]
+        if not known:
+            return None
+        shipped = [candidate for candidate in known if any(map(candidate.ships_in, installed))]
+        best = (shipped or known)[0]
+        return Exercise(module, best.bound(best.exercise)) if best.exercise else None
+
+    def with_variables(self, environment: Environment) -> Environment:
+        """Add the variables of each peer that can be imported there, even as a dependency. The user's values win."""
+        variables: dict[str, str] = {}
+        for profile in self.profiles:
+            if any(module.is_in(environment.site_dirs) for module in profile.modules):
+                for name, value in profile.variables.items():
+                    variables.setdefault(name, os.environ.get(name, value))
+        return replace(environment, variables=tuple(variables.items()))
 
     def contract_names(self) -> tuple[str, ...]:
-        return tuple(sorted({contract.name for profile in self.profiles for contract in profile.contracts}))
+        names: set[str] = set()
+        for profile in self.profiles:
+            names.update(contract.name for contract in profile.contracts)
+        return tuple(sorted(names))
 
     def duties(self, installed: Collection[str]) -> Iterator[Duty]:
         taken = set()
         for profile in self.profiles:
-            present = [(each, name) for each in profile.modules for name in sorted(installed) if each.ships_in(name)]
-            if present and present[0][0].name not in taken:
-                module, distribution = present[0]
+            present = _first_installed(profile, installed)
+            if not present:
+                continue
+            module, distribution = present
+            if module.name not in taken:
                 taken.add(module.name)
-                yield from (Duty(contract, module, distribution, profile) for contract in profile.contracts)
+                for contract in profile.contracts:
+                    yield Duty(contract, module, distribution, profile)
 
 
 def load_profiles(extra: Sequence[Path] = ()) -> Profiles:
-    """A user's profile replaces a built-in one of the same name."""
+    """Load the user's profiles and the built-in ones. A user's replaces a built-in one of the same name."""
     own: dict[str, Profile] = {}
     for path in dict.fromkeys(extra):
         profile = read_profile(path)
@@ -107,6 +134,23 @@ def _parse(requirement: str) -> Requirement:
         raise UsageError(f"{requirement!r} is not a requirement", "Write it like 'scipy' or 'scipy>=1.15'.") from error
 
 
+def _to_install(recipe: Recipe, wanted: Requirement) -> tuple[str, ...]:
+    """List a recipe's requirements. Those with no marker of their own take that of `wanted`."""
+    requirements = [f"{wheel}{wanted.specifier}" for wheel in recipe.wheels]
+    requirements += recipe.needs
+    marker = f"; {wanted.marker}" if wanted.marker else ""
+    return tuple(requirement if ";" in requirement else requirement + marker for requirement in requirements)
+
+
+def _first_installed(profile: Profile, installed: Collection[str]) -> tuple[Module, str] | None:
+    """Find the profile's first module that is installed, with the distribution that ships it."""
+    for module in profile.modules:
+        for distribution in sorted(installed):
+            if module.ships_in(distribution):
+                return module, distribution
+    return None
+
+
 def _names(profile: Profile) -> tuple[str, ...]:
     return tuple(module.name for module in profile.modules)
 
@@ -116,7 +160,7 @@ def _shipped(profile: Profile, distributions: Sequence[str]) -> tuple[str, ...]:
 
 
 def _overlap(first: SpecifierSet, second: SpecifierSet) -> bool:
-    """Two ranges that overlap do so at one of their bounds, or just above one."""
+    """Say whether two ranges overlap. If so, they share one of their bounds, or a version just above one."""
     candidates = [Version("0")]
     for bound in (*first, *second):
         try:
@@ -124,4 +168,7 @@ def _overlap(first: SpecifierSet, second: SpecifierSet) -> bool:
         except InvalidVersion:  # `===` takes any string
             continue
         candidates += [version, Version(f"{version.base_version}.0.0.0.0.1")]
-    return any(first.contains(each, prereleases=True) and second.contains(each, True) for each in candidates)
+    for candidate in candidates:
+        if first.contains(candidate, prereleases=True) and second.contains(candidate, prereleases=True):
+            return True
+    return False

@@ -17,7 +17,6 @@ from coimport.model.targets import Platform, normal_arch
 from coimport.peers.profile import FREE_THREADED, Contract, ModelSet, Module, Profile, Recipe
 from coimport.support.files import read_text
 
-_PLACES = [*Platform, *(f"{each}-{normal_arch(each, arch)}" for each in Platform for arch in ("x86_64", "arm64"))]
 _Text = Annotated[str, About("")]
 _Texts = Annotated[tuple[str, ...], About("", filled=True, or_one=True)]
 
@@ -50,6 +49,7 @@ class _ProfileFile:
     install: Annotated[tuple[_InstallTable, ...], About("", or_one=True)] = ()
     absent: Annotated[Mapping[str, str], About("")] = field(default_factory=dict)
     contracts: Annotated[Mapping[str, _ContractTable], About("")] = field(default_factory=dict)
+    variables: Annotated[Mapping[str, str], About("")] = field(default_factory=dict)
 
 
 def read_profile(path: Path) -> Profile:
@@ -59,24 +59,22 @@ def read_profile(path: Path) -> Profile:
         raise problems_error(f"the peer profile {path}", problems)
 
     def script(names: tuple[str, ...]) -> str:
-        """Several files run as one script, so that they can share helpers."""
+        """Join several files into one script, so that they can share helpers."""
         return "\n".join(read_text(path.parent / name) for name in names)
 
     def normal(names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(map(canonicalize_name, names))
 
+    modules = []
+    for name, module in file.modules.items():
+        distributions = normal(module.distributions or (file.name,))
+        modules.append(Module(name, distributions, script(module.exercise) or None))
+    recipes = [Recipe(SpecifierSet(table.versions), normal(table.wheels), table.needs) for table in file.install]
+    contracts = []
+    for name, contract in file.contracts.items():
+        contracts.append(Contract(name, contract.promise, script(contract.script), contract.models, contract.today))
     return Profile(
-        canonicalize_name(file.name),
-        tuple(
-            Module(name, normal(each.distributions or (file.name,)), script(each.exercise) or None)
-            for name, each in file.modules.items()
-        ),
-        tuple(Recipe(SpecifierSet(each.versions), normal(each.wheels), each.needs) for each in file.install),
-        file.absent,
-        tuple(
-            Contract(name, each.promise, script(each.script), each.models, each.today)
-            for name, each in file.contracts.items()
-        ),
+        canonicalize_name(file.name), tuple(modules), tuple(recipes), file.absent, tuple(contracts), file.variables
     )
 
 
@@ -85,24 +83,56 @@ def _module_problems(file: _ProfileFile, document: Mapping[str, Any]) -> Iterato
         yield "modules is missing. Add a [modules.IMPORT_NAME] table."
     yield from module_names("modules", file.modules)
     for name in file.modules:
-        nested = [key for key, value in document["modules"][name].items() if isinstance(value, dict)]
-        yield from (f'modules.{name}: quote a dotted name, as in [modules."{name}.{key}"].' for key in nested)
+        for key, value in document["modules"][name].items():
+            if isinstance(value, dict):
+                yield f'modules.{name}: quote a dotted name, as in [modules."{name}.{key}"].'
 
 
 def _value_problems(file: _ProfileFile, folder: Path) -> Iterator[str]:
-    yield from ["name is missing."] if not file.name else []
-    yield from ("install.wheels is missing." for each in file.install if not each.wheels)
-    yield from unknown_names("absent", "platform", file.absent, [*_PLACES, FREE_THREADED])
-    for name in filter(None, [file.name, *(wheel for each in file.install for wheel in each.wheels)]):
-        if not _parses(lambda text: canonicalize_name(text, validate=True), name):
+    if not file.name:
+        yield "name is missing."
+    for table in file.install:
+        if not table.wheels:
+            yield "install.wheels is missing."
+    yield from unknown_names("absent", "platform", file.absent, _places())
+    yield from _name_problems(file)
+    for table in file.install:
+        if not _parses(SpecifierSet, table.versions):
+            yield f"install.versions: {table.versions!r} is not a version range like '>=2,<3'."
+        for need in table.needs:
+            if not _parses(Requirement, need):
+                yield f"install.needs: {need!r} is not a requirement."
+    for name, value in file.variables.items():
+        if not name.isidentifier() or "\0" in value:
+            yield f"variables: {name!r} cannot be set as an environment variable."
+    for name in _script_names(file):
+        if not (folder / name).is_file():
+            yield f"there is no file {name!r} in {folder}."
+
+
+def _places() -> list[str]:
+    """List the keys that `absent` may have."""
+    places: list[str] = [*Platform]
+    for platform in Platform:
+        for arch in ("x86_64", "arm64"):
+            places.append(f"{platform}-{normal_arch(platform, arch)}")
+    return [*places, FREE_THREADED]
+
+
+def _name_problems(file: _ProfileFile) -> Iterator[str]:
+    names = [file.name]
+    for table in file.install:
+        names += table.wheels
+    for name in names:
+        if name and not _parses(lambda text: canonicalize_name(text, validate=True), name):
             yield f"{name!r} is not a distribution's name; leave any version out."
-    for each in file.install:
-        if not _parses(SpecifierSet, each.versions):
-            yield f"install.versions: {each.versions!r} is not a version range like '>=2,<3'."
-        yield from (f"install.needs: {n!r} is not a requirement." for n in each.needs if not _parses(Requirement, n))
-    scripts = [name for each in file.modules.values() for name in each.exercise]
-    scripts += [name for each in file.contracts.values() for name in each.script]
-    yield from (f"there is no file {name!r} in {folder}." for name in scripts if not (folder / name).is_file())
+
+
+def _script_names(file: _ProfileFile) -> Iterator[str]:
+    for module in file.modules.values():
+        yield from module.exercise
+    for contract in file.contracts.values():
+        yield from contract.script
 
 
 def _parses(parser: Any, text: str) -> bool:

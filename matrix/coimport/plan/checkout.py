@@ -22,8 +22,9 @@ class Checkout:
 
 
 def read_checkout(root: Path) -> Checkout | None:
-    """None if git is missing or refuses, or has no commit that holds a file of this folder."""
-    top_line, commit = ask_git(root, "rev-parse", "--show-toplevel"), ask_git(root, "rev-parse", "--verify", "HEAD")
+    """Ask git about a folder. None if git is missing or refuses, or has no commit with a file of it."""
+    top_line = ask_git(root, "rev-parse", "--show-toplevel")
+    commit = ask_git(root, "rev-parse", "--verify", "HEAD")
     if not top_line or not commit:
         return None
     top = Path(top_line.rstrip("\n")).resolve()
@@ -38,9 +39,10 @@ def read_checkout(root: Path) -> Checkout | None:
         return None
     status = _records(top, "status", "--porcelain", "--no-renames", "--untracked-files=no", "--ignore-submodules=none")
     changed = {top / record[3:] for record in status}
-    changed |= {
-        path for path in hidden if (ask_git(top, "hash-object", "--", str(path)) or "").strip() != tracked[path]
-    }
+    for path in hidden:
+        object_id = ask_git(top, "hash-object", "--", str(path)) or ""
+        if object_id.strip() != tracked[path]:
+            changed.add(path)
     untracked = (root / name for name in _records(root, "ls-files", "--others", "--exclude-standard"))
     return Checkout(top, commit.strip(), tracked, frozenset(changed), frozenset(untracked))
 

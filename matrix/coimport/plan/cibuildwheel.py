@@ -34,12 +34,15 @@ def cibuildwheel_settings(folder: Path) -> dict[str, Any] | None:
         if (folder / name).is_file():
             document = read_toml(folder / name)
             table = dig(document, "tool", "cibuildwheel")
-            return table if isinstance(table, dict) else None if name == "pyproject.toml" else document
+            if isinstance(table, dict):
+                return table
+            if name != "pyproject.toml":  # its own file needs no table
+                return document
     return None
 
 
 def selected_identifiers(folder: Path, config: Config, platforms: tuple[Platform, ...]) -> tuple[str, ...]:
-    """As if cibuildwheel ran on one machine for each of the config's `archs`."""
+    """Ask as if cibuildwheel ran on one machine for each of the config's `archs`."""
     machines = [
         f"{platform} {_as_this_system_says(arch)}"
         for platform in dict.fromkeys(platforms)

@@ -15,6 +15,7 @@ from pathlib import Path
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
+from coimport.config.subjects import is_from_an_index
 from coimport.errors import UnreadableError
 from coimport.scan.formats.source import DamagedError
 from coimport.scan.metadata import parse_record
@@ -25,14 +26,14 @@ _HINT = "Build or download it again."
 
 
 def name_and_version(file_name: str) -> tuple[str, Version]:
-    """Raises ValueError for a name that is no wheel's or sdist's."""
+    """Read a file's name. Raises ValueError for one that is no wheel's or sdist's."""
     if not re.fullmatch(r"[\w.+!-]+", file_name, re.ASCII):
         raise ValueError(file_name)
     return parse_wheel_filename(file_name)[:2] if file_name.endswith(".whl") else parse_sdist_filename(file_name)
 
 
 def read_metadata(file: Path, *, whole: bool = False) -> Message:
-    """`whole` reads a tar archive to its end, to see that it has one. The error's message starts with "it"."""
+    """Read METADATA or PKG-INFO. `whole` also sees that a tar archive has an end. An error starts with "it"."""
     wanted = re.compile(r"[^/]+\.dist-info/METADATA" if file.suffix == ".whl" else r"[^/]+/PKG-INFO")
     with _unless_damaged("it is damaged or cut short"):
         if file.suffix in (".whl", ".zip"):
@@ -48,14 +49,26 @@ def read_metadata(file: Path, *, whole: bool = False) -> Message:
     raise UnreadableError("it has no metadata file", _HINT)
 
 
+def dependencies_in(metadata: Message) -> tuple[str, ...]:
+    """List what an index must serve to install it. Those of its extras have that in their markers."""
+    dependencies = []
+    for value in metadata.get_all("Requires-Dist", []):
+        line = " ".join(str(value).split())
+        if is_from_an_index(line):
+            dependencies.append(line)
+    return tuple(dependencies)
+
+
 def require_intact(wheel: Path) -> None:
-    """Every member must unpack, and match its hash in RECORD. Check the wheel's size limits first."""
+    """Check that every member unpacks, and matches its hash in RECORD. Check the wheel's size limits first."""
     with _unless_damaged(f"{wheel.name} is damaged: it cannot be unpacked"), zipfile.ZipFile(wheel) as zipped:
         names = zipped.namelist()
-        records = [name for name in names if re.fullmatch(r"[^/]+\.dist-info/RECORD", name)]
-        recorded = {path: digest for name in records for path, digest in parse_record(zipped.read(name)).items()}
-        for name in sorted({path for path, digest in recorded.items() if digest} - set(names)):
-            raise UnreadableError(f"{wheel.name} is damaged: it lacks {name}, which its RECORD lists", _HINT)
+        recorded: dict[str, str] = {}
+        for name in names:
+            if re.fullmatch(r"[^/]+\.dist-info/RECORD", name):
+                recorded.update(parse_record(zipped.read(name)))
+        if lacking := {path for path, digest in recorded.items() if digest} - set(names):
+            raise UnreadableError(f"{wheel.name} is damaged: it lacks {min(lacking)}, which its RECORD lists", _HINT)
         for name in names:
             digest = hashlib.sha256()
             with zipped.open(name) as member:
@@ -68,7 +81,7 @@ def require_intact(wheel: Path) -> None:
 
 
 def holds_module(wheel: Path, module: str) -> bool:
-    """False for a wheel that cannot be read."""
+    """Tell whether the wheel has a module or package of that name. False if it cannot be read."""
     path = re.escape(module.replace(".", "/"))
     member = re.compile(rf"([^/]+\.data/(plat|pure)lib/)?{path}(/.+|\.py|(\.[^./]+)?\.(so|pyd))")
     with contextlib.suppress(*_DAMAGE), zipfile.ZipFile(wheel) as zipped:

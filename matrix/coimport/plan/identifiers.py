@@ -6,48 +6,60 @@ from dataclasses import replace
 
 from packaging.tags import Tag
 
-from coimport.model.targets import RELEASE_TOOLCHAIN, Build, Platform, Target, normal_arch
+from coimport.model.targets import OLDEST_MINOR, RELEASE_TOOLCHAIN, Build, Platform, Target, normal_arch
 from coimport.plan.runners import has_runner
 
 _SYSTEMS = {"linux": Platform.LINUX, "win": Platform.WINDOWS, "macosx": Platform.MACOS}
-_PLATFORM_TAG = re.compile(r"(many|musl)?(linux|win|macosx)(?:1|2010|2014|_\d+_\d+)?_(\w+)")
-_INTERPRETER = re.compile(r"(.*?)(\d?)(\d{0,2})")
+_PLATFORM_TAG = re.compile(r"(?P<libc>many|musl)?(?P<system>linux|win|macosx)(?:1|2010|2014|_\d+_\d+)?_(?P<arch>\w+)")
+_USUAL_SPELLING = {"any": "linux_x86_64", "win32": "win_x86"}
+_INTERPRETER = re.compile(r"(?P<name>.*?)(?P<major>\d?)(?P<minor>\d{0,2})")
 
 
 def build_named(identifier: str) -> Build:
     python, _, platform = identifier.partition("-")
     interpreter = re.sub(r"^gp", "graalpy", python.partition("_")[0].removesuffix("t"))
-    build = _build_of(Tag(interpreter, python, platform))
+    build = build_of(Tag(interpreter, python, platform))
     return replace(build, identifier=identifier) if build.wheel_id != identifier else build
 
 
 def build_tagged(tags: Iterable[Tag]) -> tuple[Build, Tag]:
-    """Of a wheel's several tags, the one that can be tested best. A wheel for any platform is tested on Linux."""
+    """Choose the one of a wheel's tags that can be tested best. A wheel for any platform is tested on Linux."""
 
     def merit(tag: Tag) -> tuple[bool, bool, bool, str]:
-        target = _build_of(tag).target
+        target = build_of(tag).target
         return has_runner(target), target.arch == "universal2", tag.abi == "abi3", str(tag)
 
     best = max(tags, key=merit)
-    return _build_of(best), best
+    return build_of(best), best
 
 
-def _build_of(tag: Tag) -> Build:
-    found = _INTERPRETER.fullmatch(tag.interpreter)
-    assert found
-    implementation = "" if found[1] in ("cp", "py") else found[1]
-    python = f"{found[2] or 3}.{int(found[3] or (8 if found[2] == '3' else 0))}"
-    flags = "" if implementation else "".join(re.findall(r"(?<=\d)[td]+", tag.abi))
-    place = _PLATFORM_TAG.fullmatch({"any": "linux_x86_64", "win32": "win_x86"}.get(tag.platform, tag.platform))
+def build_of(tag: Tag) -> Build:
+    implementation, python, abi_flags = _python_of(tag)
+    place = _PLATFORM_TAG.fullmatch(_USUAL_SPELLING.get(tag.platform, tag.platform))
     if place:
-        platform, libc = _SYSTEMS[place[2]], "musl" if place[1] == "musl" else ""
-        arch = normal_arch(platform, place[3])
+        platform = _SYSTEMS[place["system"]]
+        libc = "musl" if place["libc"] == "musl" else ""
+        arch = normal_arch(platform, place["arch"])
     else:  # Android, iOS, Pyodide and the like
-        platform, (libc, _, arch) = Platform.LINUX, tag.platform.partition("_")
-    build = Build(Target(platform, arch, python, libc, flags, implementation), RELEASE_TOOLCHAIN[platform])
-    interpreter, _, system = build.wheel_id.partition("-")
+        platform = Platform.LINUX
+        libc, _, arch = tag.platform.partition("_")
+    build = Build(Target(platform, arch, python, libc, abi_flags, implementation), RELEASE_TOOLCHAIN[platform])
     if place and not implementation:
         return build
-    return replace(
-        build, identifier=f"{tag.interpreter if implementation else interpreter}-{system if place else tag.platform}"
-    )
+    interpreter, _, system = build.wheel_id.partition("-")
+    if implementation:
+        interpreter = tag.interpreter
+    if not place:
+        system = tag.platform
+    return replace(build, identifier=f"{interpreter}-{system}")
+
+
+def _python_of(tag: Tag) -> tuple[str, str, str]:
+    """Read a tag's implementation, version and ABI flags, as `Target` spells them."""
+    found = _INTERPRETER.fullmatch(tag.interpreter)
+    assert found  # every part of the pattern may be empty
+    oldest_minor = OLDEST_MINOR if found["major"] == "3" else 0  # for `py3`, which names none
+    python = f"{found['major'] or 3}.{int(found['minor'] or oldest_minor)}"
+    if found["name"] not in ("cp", "py"):
+        return found["name"], python, ""
+    return "", python, "".join(re.findall(r"(?<=\d)[td]+", tag.abi))

@@ -1,90 +1,120 @@
-"""Chooses the peers' versions for one target."""
+"""Makes a plan: first its cells and peers, and then the peers' versions."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from coimport.config.peers import is_wheel_path, peer_name
-from coimport.errors import NoWheelError, UsageError
-from coimport.install.resolve import name_of, resolve
-from coimport.model.plans import Peer
-from coimport.model.targets import DEFAULT_ARCH, OLDEST_MINOR, Platform, Target
-from coimport.peers.profiles import Profiles
-from coimport.plan.pins import installable
-from coimport.plan.wanted import peers_on
-from coimport.support.files import file_sha256
+from coimport.errors import IncompleteError, MissingToolError, UsageError
+from coimport.install.interpreters import find_interpreter
+from coimport.model.config import Project
+from coimport.model.plans import Cell, Overrides, Peer, Plan, ReleaseFile
+from coimport.model.results import SCHEMA
+from coimport.model.targets import Target, host_target
+from coimport.plan.peer_ranges import subject_dependencies
+from coimport.plan.peer_versions import VersionChooser
+from coimport.plan.recent import lock_file, recall
+from coimport.plan.resolution import has_a_wheel_somewhere
+from coimport.plan.runners import has_runner
+from coimport.plan.staleness import config_digest
+from coimport.plan.wanted import profiles_of, wanted_cells, with_declaration
+from coimport.support.files import write_json
+from coimport.support.parallel import parallel_map
+from coimport.support.progress import announce
+
+_NO_OVERRIDES = Overrides()
+_RESOLUTIONS_AT_ONCE = 6  # they mostly wait for the index
 
 
-def lock_peers(peers: Sequence[Peer], target: Target, root: Path, dependencies: Sequence[str]) -> tuple[Peer, ...]:
-    """`dependencies` are the subjects' own, so that a shared one such as numpy gets a version that suits them too."""
-    present = [peer for peer in peers if not peer.absent]
-    apart: list[Peer] = []
+def draft_plan(project: Project, files: Sequence[ReleaseFile] = (), overrides: Overrides = _NO_OVERRIDES) -> Plan:
+    """List the cells and their peers with no versions chosen. Needs no network. `files` were built elsewhere."""
+    plan = Plan(SCHEMA, config_digest(project.config), wanted_cells(project, files), tuple(files), overrides)
+    if not any(cell.discovered for cell in plan.cells):
+        _require_each_peer_somewhere(plan, project)
+    return plan
+
+
+def lock_plan(
+    project: Project, files: Sequence[ReleaseFile] = (), overrides: Overrides = _NO_OVERRIDES, *, fresh: bool = False
+) -> Plan:
+    """Choose the peers' versions. Unless `fresh`, a recent lock with the same config and index serves again."""
+    draft = draft_plan(project, files, overrides)
+    dependencies = subject_dependencies(project, files)
+    file = lock_file(draft, dependencies)
+    if file and not fresh and (plan := recall(file, project)):
+        return plan
+    announce("choosing the peers' versions")
+    plan = replace(draft, cells=_lock_cells(draft.cells, VersionChooser(project, dependencies, pre=overrides.pre)))
+    _require_each_peer_somewhere(plan, project)
+    if file and not any(cell.unlocked for cell in plan.cells):
+        write_json(file, plan)
+    return plan
+
+
+def _lock_cells(cells: Sequence[Cell], chooser: VersionChooser) -> tuple[Cell, ...]:
+    """Resolve once for each target, since its cells get the same versions."""
+    models: dict[tuple[Target, str], Cell] = {}
+    for cell in cells:
+        models.setdefault((cell.target, cell.varied_pin), cell)
+    results = parallel_map(lambda model: _lock_cell(model, chooser), models.values(), _RESOLUTIONS_AT_ONCE)
+    locked_models = dict(zip(models, results, strict=True))
+    locked = []
+    for cell in cells:
+        for model in locked_models[cell.target, cell.varied_pin]:
+            locked.append(_like(cell, model, chooser.project))
+    return tuple(locked)
+
+
+def _lock_cell(cell: Cell, chooser: VersionChooser) -> list[Cell]:
     try:
-        pins = resolve([*installable(present, root), *dependencies], target) if present else ()
-    except NoWheelError:
-        apart = [found for peer in present if (found := _unless_installable(peer, target, root))]
-        present = [peer for peer in present if peer.name not in {each.name for each in apart}]
-        pins = _resolve_together(present, target, root, dependencies) if present else ()
-    locked = {peer.name: peer for peer in (*apart, *_with_pins(present, pins, root))}
-    return tuple(locked.get(peer.name, peer) for peer in peers)
+        return chooser.lock_with_variants(cell)
+    except IncompleteError:
+        if not _lacks_its_python(cell):
+            raise
+    reason = f"its peers' wheels cannot be chosen without Python {cell.python}, which could not be had"
+    if has_runner(cell.target):
+        return [replace(cell, unlocked=reason)]
+    return [replace(cell, peers=tuple(Peer(peer.name, absent=reason) for peer in cell.peers))]  # it is only scanned
 
 
-def has_a_wheel_somewhere(name: str, entries: Sequence[str], profiles: Profiles) -> bool:
-    """For one of the usual platforms and Pythons. `entries` are the config's `peers`."""
-    entries = [entry for entry in entries if peer_name(entry) == name]
-    if any(map(is_wheel_path, entries)):
+def _lacks_its_python(cell: Cell) -> bool:
+    """uv chooses wheels for any Python without having it, except for a free-threaded one."""
+    if not cell.target.abi_flags:
+        return False
+    try:
+        find_interpreter(host_target().platform, cell.python)
+    except MissingToolError:
         return True
-    minors = sorted(range(OLDEST_MINOR, 15), key=lambda minor: abs(minor - 11))
-    for target in (Target(each, DEFAULT_ARCH[each], f"3.{minor}") for minor in minors for each in Platform):
-        (peer,) = peers_on(target, entries, profiles)
-        with contextlib.suppress(NoWheelError):
-            if not peer.absent and resolve(peer.install, target, with_dependencies=False):
-                return True
     return False
 
 
-def _unless_installable(peer: Peer, target: Target, root: Path) -> Peer | None:
-    requirements = installable([peer], root)
-    with contextlib.suppress(NoWheelError):
-        resolve(requirements, target)
-        return None
-    try:
-        pins = resolve(requirements, target, with_dependencies=False)
-    except NoWheelError:
-        return Peer(peer.name, absent=f"the index has no wheel of {', '.join(peer.install)} for {target}")
-    # It has a wheel, so it is not absent. The cell will fail to install its dependencies, and say which.
-    return _with_pins([peer], pins, root)[0]
+def _like(cell: Cell, model: Cell, project: Project) -> Cell:
+    """Give a cell the versions of another of its target. They differ in their ids and their declared absences."""
+    if model.varied_pin != cell.varied_pin:
+        name = cell.id + model.id.removeprefix(model.variant_of)
+        cell = replace(cell, id=name, variant_of=cell.id, varied_pin=model.varied_pin)
+    peers = []
+    for wanted, locked in zip(cell.peers, model.peers, strict=True):
+        peers.append(wanted if wanted.absent else with_declaration(locked, cell, project.config))
+    return replace(cell, peers=tuple(peers), unlocked=model.unlocked)
 
 
-def _resolve_together(peers: list[Peer], target: Target, root: Path, dependencies: Sequence[str]) -> tuple[str, ...]:
-    requirements = installable(peers, root)
-    # A subject whose own dependencies do not fit leaves only this target's cells incomplete, when it is installed.
-    with contextlib.suppress(NoWheelError):
-        if dependencies:
-            return resolve([*requirements, *dependencies], target)
-    try:
-        return resolve(requirements, target)
-    except NoWheelError as error:
-        raise UsageError(
-            f"the peers {', '.join(peer.name for peer in peers)} cannot be installed together for {target}",
-            "Each has a wheel, but their requirements conflict. Loosen a version in `peers`, or drop a peer.",
-            error.output,
-        ) from error
-
-
-def _with_pins(peers: Sequence[Peer], pins: Sequence[str], root: Path) -> list[Peer]:
-    by_name = {name_of(pin): pin for pin in pins}
-    files = {peer.name: peer.install[0] for peer in peers if is_wheel_path(peer.install[0])}
-    by_name |= files
-    own = {peer.name: [name for name in map(name_of, installable([peer], root)) if name in by_name] for peer in peers}
-    shared = [pin for name, pin in by_name.items() if not any(name in names for names in own.values())]
-    return [
-        replace(
-            peer,
-            install=(*(by_name[name] for name in own[peer.name]), *shared),
-            distributions=tuple(own[peer.name]),
-            sha256=file_sha256(root / files[peer.name]) if peer.name in files else "",
-        )
-        for peer in peers
-    ]
+def _require_each_peer_somewhere(plan: Plan, project: Project) -> None:
+    """Refuse a misspelt peer, which must not pass for one that has no wheel for these cells."""
+    if "peers" not in project.given:  # a macOS-only project never asked for the default TensorRT
+        return
+    present: set[str] = set()
+    absences: dict[str, str] = {}
+    for cell in plan.cells:
+        for peer in cell.peers:
+            if peer.absent:
+                absences.setdefault(peer.name, peer.absent)
+            else:
+                present.add(peer.name)
+    nobody_chose_the_cells = any(cell.discovered for cell in plan.cells)
+    problems = []
+    for name, reason in absences.items():
+        if name in present:
+            continue
+        if not (nobody_chose_the_cells and has_a_wheel_somewhere(name, project.config.peers, profiles_of(project))):
+            problems.append(f"the peer {name} applies to no cell: {reason}")
+    if problems:
+        raise UsageError("\n".join(problems), "Check its name and version in `peers` or --peer, or remove it.")

@@ -11,7 +11,8 @@ _TOOL_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG", "CMakeCache.txt", "meson-private", 
 _TOP_FOLDER = re.compile(r"dist|wheelhouse|_skbuild|build/(lib|temp|bdist)\b[^/]*")
 _BY_PRODUCT = re.compile(r".*\.(whl|pyc|log|swp)|\.[0-9a-f]{32}\.part|\.DS_Store|\.coverage|nohup\.out|\.git")
 WRITTEN_LIST = ".coimport-written"
-_RUN_FOLDERS = {"evidence", "wheels", "test-wheels", "artifacts", "build-logs"}
+EARLIER_RUNS = "earlier-runs"
+_RUN_FOLDERS = {"evidence", EARLIER_RUNS, "wheels", "test-wheels", "artifacts", "build-logs"}
 _REPORT_SUFFIXES = {".json", ".html", ".xml", ".md"}
 _REPORT_MARK = re.compile(rb'<title>coimport \w+: |<testsuites name="coimport"|\A## coimport \w+: ')
 _LARGEST_RESULT = 256 * 2**20
@@ -31,17 +32,19 @@ class Outputs:
     def has_file(self, path: Path) -> bool:
         if self.has_folder(path.parent) or _BY_PRODUCT.fullmatch(path.name) or path.name in self._release:
             return True
-        is_report = path.suffix in _REPORT_SUFFIXES or path.name == ".gitignore"
-        is_report = is_report and path.parent != self._root and self._holds_a_run(path.parent)
-        return is_report or self.is_rewritten_by_runs(path)
+        could_be_a_report = path.suffix in _REPORT_SUFFIXES or path.name == ".gitignore"
+        if could_be_a_report and path.parent != self._root and self._holds_a_run(path.parent):
+            return True
+        return self.is_rewritten_by_runs(path)
 
     def is_rewritten_by_runs(self, path: Path) -> bool:
-        """The stricter test, for a file that someone committed."""
+        """Apply the stricter test, for a file that someone committed."""
         if path in self._named or (path.name in ("plan.json", "report.html") and self._holds_a_run(path.parent)):
             return True
-        folders = (each for each in path.parents if each.parent.is_relative_to(self._root))
-        in_a_run = any(each.name in _RUN_FOLDERS and self._holds_a_run(each.parent) for each in folders)
-        return in_a_run or is_result(path)
+        for folder in path.parents:
+            if folder.parent.is_relative_to(self._root) and self._is_part_of_a_run(folder):
+                return True
+        return is_result(path)
 
     def has_folder(self, path: Path) -> bool:
         if path not in self._skipped:
@@ -50,10 +53,13 @@ class Outputs:
                 or path.name in _TOOL_FOLDERS
                 or path.name.endswith(".egg-info")
                 or _TOP_FOLDER.fullmatch(path.relative_to(self._root).as_posix()) is not None
-                or (path.name in _RUN_FOLDERS and self._holds_a_run(path.parent))
+                or self._is_part_of_a_run(path)
                 or any(os.path.exists(path / mark) for mark in _TOOL_MARKS)
             )
         return self._skipped[path]
+
+    def _is_part_of_a_run(self, folder: Path) -> bool:
+        return folder.name in _RUN_FOLDERS and self._holds_a_run(folder.parent)
 
     def _holds_a_run(self, folder: Path) -> bool:
         if folder not in self._holding:
@@ -65,7 +71,7 @@ class Outputs:
 
 
 def is_result(path: Path) -> bool:
-    """A plan, a job matrix, evidence, a `--json` result or a report, under any name."""
+    """Recognise a plan, a job matrix, evidence, a `--json` result or a report, under any name."""
     try:
         if not path.is_file() or path.stat().st_size > _LARGEST_RESULT:
             return False

@@ -6,18 +6,18 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from coimport.config.peers import is_wheel_path, peer_name
+from coimport.config.peers import exact_version, is_wheel_path, peer_name
 from coimport.model.plans import Peer
 
 
 def installable(peers: Iterable[Peer], root: Path) -> tuple[str, ...]:
-    """What to install for these peers together, with wheel files as absolute paths."""
+    """List what to install for these peers together, with wheel files as absolute paths."""
     entries = dict.fromkeys(entry for peer in peers for entry in peer.install)
     return tuple(os.path.abspath(root / entry) if is_wheel_path(entry) else entry for entry in entries)
 
 
 def meets(pin: str, wanted: str) -> bool:
-    """Whether `pin` is one exact choice for the requirement `wanted`."""
+    """Tell whether `pin` is one exact choice for the requirement `wanted`."""
     if is_wheel_path(wanted) or is_wheel_path(pin):
         return pin == wanted
     try:
@@ -28,5 +28,5 @@ def meets(pin: str, wanted: str) -> bool:
         return False
     if requirement.url or chosen.url:
         return bool(requirement.url and chosen.url)
-    exact = [each.version for each in chosen.specifier if each.operator == "==" and "*" not in each.version]
-    return bool(exact) and requirement.specifier.contains(exact[0], prereleases=True)
+    exact = exact_version(pin)
+    return exact is not None and requirement.specifier.contains(exact, prereleases=True)

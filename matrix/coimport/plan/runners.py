@@ -3,17 +3,17 @@
 from coimport.model.targets import Platform, Target
 
 _RUNNERS = {
-    (Platform.LINUX, "x86_64"): "ubuntu-latest",
+    (Platform.LINUX, "x86_64"): "ubuntu-24.04",
     (Platform.LINUX, "aarch64"): "ubuntu-24.04-arm",
-    (Platform.WINDOWS, "x86_64"): "windows-latest",
-    (Platform.WINDOWS, "x86"): "windows-latest",
+    (Platform.WINDOWS, "x86_64"): "windows-2025",
+    (Platform.WINDOWS, "x86"): "windows-2025",
     (Platform.WINDOWS, "arm64"): "windows-11-arm",
     (Platform.MACOS, "x86_64"): "macos-15-intel",
-    (Platform.MACOS, "arm64"): "macos-latest",
-    (Platform.MACOS, "universal2"): "macos-latest",
+    (Platform.MACOS, "arm64"): "macos-15",
+    (Platform.MACOS, "universal2"): "macos-15",
 }
 _BUILT_ON = {"i686": "x86_64", "armv7l": "aarch64"}
-ANY_RUNNER = "ubuntu-latest"
+ANY_RUNNER = "ubuntu-24.04"
 
 
 def has_runner(target: Target) -> bool:

@@ -16,18 +16,22 @@ _LARGEST_TEXT = 16 * 2**20
 
 
 def source_of(project: Project, plan: Plan, out: Path) -> Source:
-    """Wheels from elsewhere are bound by their hashes. Of the project, only what tests them counts."""
+    """Identify what a run takes from the project. For wheels from elsewhere, that is only what tests them."""
     config = project.config
     if not plan.files or config.test_command or config.controls:
         return identify_source(project.root, [out], [file.name for file in plan.files if file.is_sdist])
-    used = {
-        path: _content(project.root / path) for path in (*config.exercises.values(), *config.profiles, *config.models)
-    }
-    return Source(None, False, digest_of(project.file is not None, used))
+    return Source(None, False, named_files_digest(project))
+
+
+def named_files_digest(project: Project) -> str:
+    """Hash the exercises, profiles and models that the config names."""
+    config = project.config
+    paths = (*config.exercises.values(), *config.profiles, *config.models)
+    return digest_of(project.file is not None, {path: _content(project.root / path) for path in paths})
 
 
 def identify_source(root: Path, ignore: Sequence[Path] = (), release: Collection[str] = ()) -> Source:
-    """Equal on every machine that has the same files. `ignore` names a run's folder or result files."""
+    """Give the same on every machine with the same files. `ignore` names a run's folder or results."""
     root = root.resolve()
     outputs = Outputs(root, ignore, release)
     checkout = read_checkout(root)
@@ -40,13 +44,16 @@ def identify_source(root: Path, ignore: Sequence[Path] = (), release: Collection
 
 
 def source_files(root: Path, ignore: Sequence[Path] = ()) -> list[Path]:
-    """The project's files under `root`, sorted. In git these are the tracked ones, and new ones that aren't ignored."""
+    """List the project's files under `root`, sorted. In git: the tracked ones, and new ones that aren't ignored."""
     real = root.resolve()
     outputs = Outputs(real, ignore)
     checkout = read_checkout(real)
     paths = _walk(real, outputs) if checkout is None else {*checkout.tracked, *_edited(checkout, outputs)}
     found = []
-    for path in (root / each.relative_to(real) for each in paths if each.is_relative_to(real)):
+    for resolved in paths:
+        if not resolved.is_relative_to(real):
+            continue
+        path = root / resolved.relative_to(real)
         if _is_folder(path):  # a submodule, or a repository within this one
             found += source_files(path, ignore)
         elif os.path.lexists(path):
@@ -55,7 +62,7 @@ def source_files(root: Path, ignore: Sequence[Path] = ()) -> list[Path]:
 
 
 def uncommitted_files(root: Path, ignore: Sequence[Path] = ()) -> list[str]:
-    """What makes the tree dirty, for messages."""
+    """List what makes the tree dirty, for messages."""
     root = root.resolve()
     checkout = read_checkout(root)
     if checkout is None:
@@ -72,7 +79,9 @@ def _walk(root: Path, outputs: Outputs) -> Iterator[Path]:
     for parent, folders, files in os.walk(root):
         folders[:] = [name for name in folders if not outputs.has_folder(Path(parent, name))]
         links = [name for name in folders if os.path.islink(Path(parent, name))]
-        yield from (path for name in files + links if not outputs.has_file(path := Path(parent, name)))
+        for name in files + links:
+            if not outputs.has_file(Path(parent, name)):
+                yield Path(parent, name)
 
 
 def _digest(top: Path, contents: dict[Path, str]) -> str:

@@ -8,8 +8,9 @@ from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
 from coimport.config.peers import is_wheel_path, peer_name
-from coimport.model.config import Config, PeerVersions, Policy, Project
+from coimport.model.config import Config, Policy, Project
 from coimport.model.plans import Cell, Peer, Plan, ReleaseFile
+from coimport.plan.peer_ranges import ranges_of_extras, ranges_to_span, subject_dependencies
 from coimport.plan.pins import meets
 from coimport.plan.wanted import applies_on, profiles_of, ranges_on, variant, wanted_cells, with_declaration
 from coimport.support.files import digest_of, file_sha256
@@ -22,16 +23,14 @@ def config_digest(config: Config) -> str:
 
 
 def stale_reasons(plan: Plan, project: Project) -> list[str]:
-    files = {peer.install[0]: peer.sha256 for cell in plan.cells for peer in cell.peers if _is_file(peer)}
+    """Say in what ways the plan is not one that this config could give."""
     try:
         wanted = wanted_cells(project, plan.files)
     except ValueError:
         return ["it lists a wheel under a name that no wheel can have"]
-    return differences(plan, [*wanted, *_allowed_variants(plan, wanted, project)], project.config) + [
-        f"the peer {path} is not the file that was locked"
-        for path, sha256 in files.items()
-        if not (project.root / path).is_file() or file_sha256(project.root / path) != sha256
-    ]
+    variants, untested_ranges = _variants(plan, wanted, project)
+    reasons = differences(plan, [*wanted, *variants], project.config) or untested_ranges
+    return reasons + _changed_peer_files(plan, project)
 
 
 def changed_files(plan: Plan, found: Sequence[ReleaseFile]) -> list[str]:
@@ -48,29 +47,63 @@ def differences(plan: Plan, wanted: Sequence[Cell], config: Config) -> list[str]
     if extra := sorted(set(locked) - {cell.id for cell in wanted}):
         reasons.append(f"it has {some(extra)}, which the config does not ask for")
     for cell in wanted:
-        reasons += _cell_differences(locked[cell.id], cell, config) if cell.id in locked else ()
+        if cell.id in locked:
+            reasons += _cell_differences(locked[cell.id], cell, config)
     if not reasons and plan.config_digest != config_digest(config):
         reasons.append("the config has changed since it was locked")
     return list(dict.fromkeys(reasons))
 
 
-def _allowed_variants(plan: Plan, wanted: Sequence[Cell], project: Project) -> Iterator[Cell]:
-    """Only the index knows which releases a range holds, so any that lies in the range is accepted."""
-    if project.config.peer_versions not in (PeerVersions.ENDS, PeerVersions.MINORS):
-        return
-    bases, profiles = {cell.id: cell for cell in wanted}, profiles_of(project)
+def _variants(plan: Plan, wanted: Sequence[Cell], project: Project) -> tuple[list[Cell], list[str]]:
+    """List the repeats beside older releases that the plan may or must have, and the ranges that it does not span.
+
+    Only the index knows which releases a range holds, so any that lies in the range is accepted.
+    """
+    locked = {cell.id: cell for cell in plan.cells}
+    dependencies, profiles = subject_dependencies(project, plan.files), profiles_of(project)
+    variants, untested = [], []
+    for base in wanted:
+        if base.id not in locked or locked[base.id].unlocked:
+            continue
+        peers = {peer.name: peer for peer in locked[base.id].peers if peer.install}
+        spanned = ranges_to_span(base, project.config, dependencies)
+        of_extras = ranges_of_extras(base, project.config, dependencies)
+        with_prereleases = ranges_on(base.target, project.config.peers) if plan.overrides.pre else []
+        for entry in (*spanned, *of_extras, *with_prereleases):
+            peer = peers.get(peer_name(entry))
+            if peer is None:
+                continue
+            if not peer.oldest and entry in spanned:
+                untested.append(f"it does not test the oldest release of {entry}")
+            elif entry in of_extras and entry not in [tested.requirement for tested in peer.extra_ranges]:
+                untested.append(f"it does not test the ends of {entry}, which an extra asks for")
+            for version in _older_versions(plan, base, peer):
+                if Requirement(entry).specifier.contains(version, prereleases=True):
+                    variants.append(variant(base, entry, version, profiles))
+    distinct = {cell.id: cell for cell in variants}  # ranges can overlap
+    return list(distinct.values()), list(dict.fromkeys(untested))
+
+
+def _older_versions(plan: Plan, base: Cell, peer: Peer) -> list[Version]:
+    """List the versions of a peer that the plan tests beside its newest, or says that it does."""
+    texts = {peer.oldest} - {peer.install[0].partition("==")[2]}
+    for tested in peer.extra_ranges:
+        texts.update(tested.ends)
     for cell in plan.cells:
-        name, _, version = cell.varied_pin.partition("==")
-        for entry in ranges_on(base.target, project.config.peers) if (base := bases.get(cell.variant_of)) else ():
-            with contextlib.suppress(InvalidVersion):
-                if base and peer_name(entry) == name and Requirement(entry).specifier.contains(version, True):
-                    yield variant(base, entry, Version(version), profiles)
+        name, _, text = cell.varied_pin.partition("==")
+        if (cell.variant_of, name) == (base.id, peer.name):
+            texts.add(text)
+    versions = []
+    for text in texts:
+        with contextlib.suppress(InvalidVersion):
+            versions.append(Version(text))
+    return sorted(versions)
 
 
 def _cell_differences(locked: Cell, wanted: Cell, config: Config) -> Iterator[str]:
     if (locked.build, locked.python) != (wanted.build, wanted.python):
         yield f"its {locked.id} has another platform, toolchain or Python than the id says"
-    elif replace(locked, peers=()) != replace(wanted, peers=()):
+    elif replace(locked, peers=(), unlocked="") != replace(wanted, peers=()):
         yield f"its {locked.id} is not the cell that the config and the wheels make"
     peers = {peer.name: peer for peer in locked.peers}
     for name in sorted(set(peers) - {peer.name for peer in wanted.peers}):
@@ -85,12 +118,22 @@ def _cell_differences(locked: Cell, wanted: Cell, config: Config) -> Iterator[st
                 yield f"it and the config disagree on whether {want.name} is expected to be absent"
         elif want.absent:
             yield f"it installs {want.name} where that does not apply"
-        else:
+        elif not locked.unlocked:
             for entry in want.install:
                 needed = is_wheel_path(entry) or applies_on(Requirement(entry), wanted.target)
                 if needed and not any(meets(pin, entry) for pin in peer.install):
                     yield f"it pins no version that satisfies {entry}"
 
 
-def _is_file(peer: Peer) -> bool:
-    return bool(peer.install) and is_wheel_path(peer.install[0])
+def _changed_peer_files(plan: Plan, project: Project) -> list[str]:
+    hashes = {}
+    for cell in plan.cells:
+        for peer in cell.peers:
+            if peer.install and is_wheel_path(peer.install[0]) and not cell.unlocked:
+                hashes[peer.install[0]] = peer.sha256
+    reasons = []
+    for path, sha256 in hashes.items():
+        file = project.root / path
+        if not file.is_file() or file_sha256(file) != sha256:
+            reasons.append(f"the peer {path} is not the file that was locked")
+    return reasons

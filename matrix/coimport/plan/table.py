@@ -9,31 +9,52 @@ from coimport.support.words import some
 def plan_table(plan: Plan) -> str:
     rows = [("cell", "wheels" if plan.files else "goes to", "peers")]
     rows += [(cell.id, _wheels(cell), _peers(cell)) for cell in plan.cells]
-    widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
-    lines = [f"{cell:{widths[0]}}  {folder:{widths[1]}}  {peers}" for cell, folder, peers in rows]
-    notes = [f"{p.name}: {p.absent}" for cell in plan.cells for p in cell.peers if p.declared and not _is_scanned(cell)]
+    cell_width = max(len(row[0]) for row in rows)
+    wheels_width = max(len(row[1]) for row in rows)
+    lines = [f"{cell:{cell_width}}  {wheels:{wheels_width}}  {peers}" for cell, wheels, peers in rows]
+    if notes := [*_expected_absences(plan), *_other_files(plan), *_warnings(plan)]:
+        lines += ["", *dict.fromkeys(notes)]
+    return "\n".join(map(_printable, lines))
+
+
+def _printable(line: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in line)
+
+
+def _expected_absences(plan: Plan) -> list[str]:
+    notes = []
+    for cell in plan.cells:
+        if not _is_scanned(cell):
+            notes += [f"{peer.name}: {peer.absent}" for peer in cell.peers if peer.declared]
+    return notes
+
+
+def _other_files(plan: Plan) -> list[str]:
+    notes = []
     for file in plan.files:
         if file.fault:
             notes.append(f"warning: {file.name} blocks the release: {file.fault}")
+        elif file.is_sdist:
+            notes.append(f"{file.name} goes to artifacts/")
         elif not file.is_wheel:
-            fate = "goes to artifacts/" if file.is_sdist else "is left out: it is not a wheel or an sdist"
-            notes.append(f"{file.name} {fate}")
-    notes += _absences(plan)
-    lines += ["", *dict.fromkeys(notes)] if notes else []
-    return "\n".join("".join(char if char.isprintable() else " " for char in line) for line in lines)
+            notes.append(f"{file.name} is left out: it is not a wheel or an sdist")
+    return notes
 
 
-def _absences(plan: Plan) -> list[str]:
+def _warnings(plan: Plan) -> list[str]:
     without: dict[str, list[str]] = {}
     incomplete = []
     for cell in plan.cells:
         findings, gaps = judge_absences(cell)
         for finding in findings:
             without.setdefault(finding.culprits[0].distribution, []).append(cell.id)
-        incomplete += [f"warning: {cell.id} will be incomplete: {gap.message}" for gap in gaps]
-    lacking = [
-        f"warning: {peer} has no wheel for {some(ids)}, so it is left out there." for peer, ids in without.items()
-    ]
+        for gap in gaps:
+            incomplete.append(f"warning: {cell.id} will be incomplete: {gap.message}")
+        if cell.unlocked:
+            incomplete.append(f"warning: {cell.id} will be incomplete: {cell.unlocked}")
+    lacking = []
+    for peer, ids in without.items():
+        lacking.append(f"warning: {peer} has no wheel for {some(ids)}, so it is left out there.")
     return lacking + incomplete
 
 

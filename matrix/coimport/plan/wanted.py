@@ -22,15 +22,19 @@ _RESOLVABLE_ARCHS = ("x86_64", "aarch64", "arm64", "x86")
 
 
 def wanted_cells(project: Project, files: Sequence[ReleaseFile] = ()) -> tuple[Cell, ...]:
-    """Needs no network. A peer's `install` holds requirements here, and its `absent` only what is known beforehand."""
+    """List the cells with their peers. Those have requirements and no pins yet, and only the absences known offline."""
     config, profiles = project.config, profiles_of(project)
     entries, older_pins = _split_pins(config.peers)
+    bare_cells = wheel_cells(files) if files else plan_cells(project)
     cells = []
-    for bare in wheel_cells(files) if files else plan_cells(project):
+    for bare in bare_cells:
         peers = peers_on(bare.target, entries, profiles)
-        cells.append(cell := replace(bare, peers=tuple(with_declaration(peer, bare, config) for peer in peers)))
-        variants = (variant(cell, entry, version, profiles) for entry, version in older_pins)
-        cells += [each for each in variants if each.peers != cell.peers]
+        cell = replace(bare, peers=tuple(with_declaration(peer, bare, config) for peer in peers))
+        cells.append(cell)
+        for entry, version in older_pins.items():
+            repeat = variant(cell, entry, version, profiles)
+            if repeat.peers != cell.peers:
+                cells.append(repeat)
     return tuple(cells)
 
 
@@ -39,8 +43,9 @@ def profiles_of(project: Project) -> Profiles:
 
 
 def variant(cell: Cell, entry: str, version: Version, profiles: Profiles) -> Cell:
-    """The cell again, beside one version of the peer that `entry` names."""
-    name, extras = peer_name(entry), ",".join(sorted(Requirement(entry).extras))
+    """Repeat the cell beside one version of the peer that `entry` names."""
+    name = peer_name(entry)
+    extras = ",".join(sorted(Requirement(entry).extras))
     (varied,) = peers_on(cell.target, [f"{name}[{extras}]=={version}"], profiles)
     peers = tuple(varied if peer.name == name and not varied.absent else peer for peer in cell.peers)
     return replace(
@@ -49,23 +54,28 @@ def variant(cell: Cell, entry: str, version: Version, profiles: Profiles) -> Cel
 
 
 def ranges_on(target: Target, entries: Sequence[str]) -> list[str]:
-    """The entries of `peers` that leave the version open there."""
+    """List the entries of `peers` that leave the version open there."""
     applying: dict[str, str] = {}
     for entry in entries:
-        if wheel_fits(entry, target) if is_wheel_path(entry) else applies_on(Requirement(entry), target):
+        if _entry_applies(entry, target):
             applying.setdefault(peer_name(entry), entry)
-    return [e for e in applying.values() if not (is_wheel_path(e) or Requirement(e).url or exact_version(e))]
+    return [entry for entry in applying.values() if _is_range(entry)]
 
 
 def with_declaration(peer: Peer, cell: Cell, config: Config) -> Peer:
-    """Marks an absence that the config's `absent` table expects.
+    """Mark an absence that the config's `absent` table expects.
 
     A glob for free-threaded cells also takes out a peer that would install there, since no marker can do that.
     """
-    globs = [glob for name, globs in config.absent.items() if canonicalize_name(name) == peer.name for glob in globs]
-    if not peer.absent and cell.python.endswith("t") and matches(cell, (glob for glob in globs if "t-" in glob)):
+    globs: list[str] = []
+    for name, its_globs in config.absent.items():
+        if canonicalize_name(name) == peer.name:
+            globs += its_globs
+    if peer.absent:
+        return replace(peer, declared=peer.declared or matches(cell, globs))
+    if cell.python.endswith("t") and matches(cell, [glob for glob in globs if "t-" in glob]):
         return Peer(peer.name, absent="the config's `absent` leaves it out of free-threaded cells", declared=True)
-    return replace(peer, declared=True) if peer.absent and matches(cell, globs) else peer
+    return peer
 
 
 def applies_on(requirement: Requirement, target: Target) -> bool:
@@ -91,19 +101,31 @@ def applies_on(requirement: Requirement, target: Target) -> bool:
     return requirement.marker is None or requirement.marker.evaluate(environment)
 
 
-def _split_pins(entries: Sequence[str]) -> tuple[list[str], list[tuple[str, Version]]]:
-    """Of several unmarked pins of one peer, the newest is in every cell, and each of the others makes more cells."""
-    pins = [(entry, version) for entry in entries if (version := exact_version(entry)) and ";" not in entry]
-    older = [
-        (entry, version)
-        for entry, version in pins
-        if any(peer_name(other) == peer_name(entry) and later > version for other, later in pins)
-    ]
-    return [entry for entry in entries if entry not in dict(older)], older
+def _entry_applies(entry: str, target: Target) -> bool:
+    if is_wheel_path(entry):
+        return wheel_fits(entry, target)
+    return applies_on(Requirement(entry), target)
+
+
+def _is_range(entry: str) -> bool:
+    return not (is_wheel_path(entry) or Requirement(entry).url or exact_version(entry))
+
+
+def _split_pins(entries: Sequence[str]) -> tuple[list[str], dict[str, Version]]:
+    """Set apart the older of a peer's several pins. The newest is in every cell, and each other makes more cells."""
+    pins: dict[str, Version] = {}
+    newest: dict[str, Version] = {}
+    for entry in entries:
+        version = exact_version(entry)
+        if version and ";" not in entry:
+            pins[entry] = version
+            newest[peer_name(entry)] = max(version, newest.get(peer_name(entry), version))
+    older = {entry: version for entry, version in pins.items() if version < newest[peer_name(entry)]}
+    return [entry for entry in entries if entry not in older], older
 
 
 def peers_on(target: Target, entries: Sequence[str], profiles: Profiles) -> list[Peer]:
-    """One peer for each name: of several wheels, or requirements with markers, the first that applies."""
+    """Make one peer for each name: of several wheels, or requirements with markers, the first that applies."""
     chosen: dict[str, Peer] = {}
     for entry in entries:
         name = peer_name(entry)

@@ -52,15 +52,19 @@ def _inflated(pieces: Iterator[bytes], step: int) -> Iterator[bytes]:
 
 def member_pieces(file: IO[bytes], member: ZipInfo, step: int = CHUNK) -> Iterator[bytes]:
     pieces = _stored_bytes(file, member, step if step > CHUNK else _INPUT_BYTES)
+    if member.compress_type != ZIP_STORED:
+        pieces = _inflated(pieces, step)
     size = checksum = 0
-    for piece in pieces if member.compress_type == ZIP_STORED else _inflated(pieces, step):
+    for piece in pieces:
         size += len(piece)
         if size > member.file_size:
             raise ArchiveError("it inflates to more than its stated size")
         checksum = _zlib.crc32(piece, checksum)
         yield piece
-    if size != member.file_size or checksum != member.CRC:
-        raise ArchiveError("it is cut short" if size != member.file_size else "its CRC is wrong")
+    if size != member.file_size:
+        raise ArchiveError("it is cut short")
+    if checksum != member.CRC:
+        raise ArchiveError("its CRC is wrong")
 
 
 def member_bytes(file: IO[bytes], member: ZipInfo) -> bytes:
@@ -68,8 +72,10 @@ def member_bytes(file: IO[bytes], member: ZipInfo) -> bytes:
 
 
 def open_member(file: IO[bytes], member: ZipInfo) -> Source:
-    """A small member is checked at once, and a big one by `StreamedSource.verify`."""
-    return BytesSource(member_bytes(file, member)) if member.file_size <= WHOLE_BYTES else StreamedSource(file, member)
+    """Open a member. A small one is checked at once, and a big one by `StreamedSource.verify`."""
+    if member.file_size <= WHOLE_BYTES:
+        return BytesSource(member_bytes(file, member))
+    return StreamedSource(file, member)
 
 
 class StreamedSource(Source):
@@ -106,8 +112,11 @@ class StreamedSource(Source):
         return self._kept[index]
 
     def _fetch(self, offset: int, length: int) -> bytes:
-        indexes = range(offset // CHUNK, (offset + length - 1) // CHUNK + 1)
-        return b"".join(self._chunk(i)[max(offset - i * CHUNK, 0) : offset + length - i * CHUNK] for i in indexes)
+        pieces = []
+        for index in range(offset // CHUNK, (offset + length - 1) // CHUNK + 1):
+            start = offset - index * CHUNK
+            pieces.append(self._chunk(index)[max(start, 0) : start + length])
+        return b"".join(pieces)
 
     def verify(self) -> None:
         if not self._verified:

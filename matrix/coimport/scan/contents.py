@@ -2,7 +2,7 @@
 
 import dataclasses
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from coimport.model.binaries import Binary, Distribution, Inventory
@@ -13,7 +13,7 @@ from coimport.scan.facts import module_name, read_member
 from coimport.scan.formats.detect import platform_of
 from coimport.scan.formats.source import Source
 from coimport.scan.metadata import Metadata
-from coimport.scan.startup_code import MAX_CODE_BYTES, is_stub, loads_globally
+from coimport.scan.startup_code import MAX_CODE_BYTES, declares_namespace, is_stub, loads_globally
 
 MAX_THREADS = 4  # each may hold about 30 MiB
 MAX_GAPS = 5
@@ -26,6 +26,7 @@ class FileFacts(NamedTuple):
     global_loader: str = ""  # the file's code, if it mentions RTLD_GLOBAL
     gap: Gap | None = None
     path_entries: tuple[str, ...] = ()  # if it is a .pth file
+    namespace: str = ""  # the file's path, if it only declares one
 
 
 def is_worth_reading(path: str) -> bool:
@@ -33,57 +34,87 @@ def is_worth_reading(path: str) -> bool:
 
 
 def read_file(source: Source, path: str, platform: Platform | None) -> FileFacts:
-    if not paths.is_startup_code(path) and not paths.is_path_file(path):
-        binary = read_member(source, path, platform)
-        runnable = not binary and paths.is_named_like_program(path)
-        return FileFacts(binary, runnable and bool(platform_of(source.read(0, min(source.size, 8), "the header"))))
-    code = source.read(0, min(source.size, MAX_CODE_BYTES), "the code").decode("utf-8-sig", "replace")
     if paths.is_path_file(path):
-        return FileFacts(path_entries=tuple(map(posixpath.normpath, paths.path_entries(code))))
-    stub = path.endswith("/__init__.py") and is_stub(code)
-    return FileFacts(stub=path if stub else "", global_loader=code if "RTLD_GLOBAL" in code else "")
+        entries = paths.path_entries(_code(source))
+        return FileFacts(path_entries=tuple(map(posixpath.normpath, entries)))
+    if paths.is_startup_code(path):
+        code = _code(source)
+        stub = path if path.endswith("/__init__.py") and is_stub(code) else ""
+        namespace = path if path.endswith("/__init__.py") and declares_namespace(code) else ""
+        return FileFacts(stub=stub, namespace=namespace, global_loader=code if "RTLD_GLOBAL" in code else "")
+    if binary := read_member(source, path, platform):
+        return FileFacts(binary)
+    if not paths.is_named_like_program(path):
+        return FileFacts()
+    header = source.read(0, min(source.size, 8), "the header")
+    return FileFacts(is_program=platform_of(header) is not None)
+
+
+def _code(source: Source) -> str:
+    return source.read(0, min(source.size, MAX_CODE_BYTES), "the code").decode("utf-8-sig", "replace")
 
 
 def inventory_of(
     metadata: Metadata, files: Mapping[str, str], facts: list[FileFacts], platform: Platform | None
 ) -> Inventory:
-    """Libraries for another system than `platform` are left out, unless the distribution has only those."""
-    name, version, requires = metadata
-    loaders = [each.global_loader for each in facts if each.global_loader]
-    roots = [f"{entry}/" for each in facts for entry in each.path_entries if f"{entry}/__init__.py" not in files]
-    found = [
-        dataclasses.replace(
-            binary,
-            distribution=name,
-            version=version,
-            module=_module_below(roots, binary),
-            digest=files[binary.path],
-            loaded_globally=any(loads_globally(code, binary) for code in loaders),
-        )
-        for each in facts
-        if (binary := each.binary)
-    ]
-    gaps = [each.gap for each in facts if each.gap]
+    """Add up the facts of one distribution's files."""
+    folders = _path_folders(files, facts)
+    binaries = _owned_binaries(metadata, files, facts, folders)
+    # Libraries for another system are left out, unless the distribution has only those.
+    binaries = [binary for binary in binaries if binary.platform is platform] or binaries
+
+    gaps = [file.gap for file in facts if file.gap]
     if len(gaps) > MAX_GAPS:
-        gaps[MAX_GAPS - 1 :] = [Gap(f"cannot read {len(gaps) - MAX_GAPS + 1:,} more files of {name} either")]
-    has_programs, stubs = any(each.is_program for each in facts), tuple(each.stub for each in facts if each.stub)
-    return Inventory(
-        (Distribution(name, version, files, requires, platform, has_programs, stubs),),
-        tuple([binary for binary in found if binary.platform is platform] or found),
-        tuple(gaps),
+        gaps[MAX_GAPS - 1 :] = [Gap(f"cannot read {len(gaps) - MAX_GAPS + 1:,} more files of {metadata.name} either")]
+    has_programs = any(file.is_program for file in facts)
+    stubs = tuple(file.stub for file in facts if file.stub)
+    namespaces = tuple(file.namespace for file in facts if file.namespace)
+    distribution = Distribution(
+        metadata.name, metadata.version, files, metadata.requires, platform, has_programs, stubs, namespaces, folders
     )
+    return Inventory((distribution,), tuple(binaries), tuple(gaps))
 
 
-def _module_below(roots: list[str], binary: Binary) -> str | None:
-    """In a folder that a .pth file puts on `sys.path`, the import name starts at that folder."""
-    root = max(filter(binary.path.startswith, roots), key=len, default="")
-    return module_name(binary.symbols, binary.path.removeprefix(root)) if root else binary.module
+def _path_folders(files: Mapping[str, str], facts: list[FileFacts]) -> tuple[str, ...]:
+    folders = []
+    for file in facts:
+        for entry in file.path_entries:
+            if f"{entry}/__init__.py" not in files:
+                folders.append(f"{entry}/")
+    return tuple(folders)
+
+
+def _owned_binaries(
+    metadata: Metadata, files: Mapping[str, str], facts: list[FileFacts], folders: Sequence[str]
+) -> list[Binary]:
+    """Fill in what a binary's own bytes cannot tell."""
+    loaders = [file.global_loader for file in facts if file.global_loader]
+    binaries = []
+    for file in facts:
+        if binary := file.binary:
+            owned = dataclasses.replace(
+                binary,
+                distribution=metadata.name,
+                version=metadata.version,
+                module=_module_below(folders, binary),
+                digest=files[binary.path],
+                loaded_globally=any(loads_globally(code, binary) for code in loaders),
+            )
+            binaries.append(owned)
+    return binaries
+
+
+def _module_below(folders: Sequence[str], binary: Binary) -> str | None:
+    path = paths.below(folders, binary.path)
+    return binary.module if path == binary.path else module_name(binary.symbols, path)
 
 
 def merged(parts: Iterable[Inventory]) -> Inventory:
-    parts = list(parts)
-    return Inventory(
-        tuple(each for part in parts for each in part.distributions),
-        tuple(each for part in parts for each in part.binaries),
-        tuple(each for part in parts for each in part.unreadable),
-    )
+    distributions: list[Distribution] = []
+    binaries: list[Binary] = []
+    unreadable: list[Gap] = []
+    for part in parts:
+        distributions += part.distributions
+        binaries += part.binaries
+        unreadable += part.unreadable
+    return Inventory(tuple(distributions), tuple(binaries), tuple(unreadable))

@@ -21,30 +21,56 @@ _HINT = "Reinstall the distribution that it belongs to."
 
 
 def read_site(site: Path, platform: Platform, *, is_added: bool = False) -> tuple[Inventory, list[Path]]:
-    """Also the folders that are added by .pth files of no distribution. `is_added` says that `site` is such a one."""
+    """Read a site folder, and list the folders that .pth files of no distribution add.
+
+    `is_added` says that `site` is itself such a folder.
+    """
     try:
         entries = sorted(os.listdir(site))
     except FileNotFoundError:  # Python lists site folders that nothing has made yet
         return Inventory(), []
     except OSError as error:
         return _unreadable(f"{site}: {error.strerror}", "Check the path and its permissions."), []
-    facts = FactCache(platform)
-    infos = [site / entry for entry in entries if entry.endswith(installed.INFO_SUFFIXES)]
-    owned = merged(facts.load(info) or _read_distribution(info, platform, facts) for info in infos)
-    tops = {path.partition("/")[0] for each in owned.distributions for path in each.files}
-    strays = [entry for entry in entries if entry not in tops and not entry.endswith(installed.INFO_SUFFIXES)]
+
+    owned = _read_distributions(site, entries, platform)
+    strays = _stray_entries(entries, owned)
     try:
         added = [folder for folder in path_folders(site, strays) if folder != site]
     except DamagedError as error:
         return merged([owned, _unreadable(f"{site}: {error}", "Check the file's permissions.")]), []
-    strays = [entry for entry in strays if site / entry not in added]
-    if is_added:  # it is often a project's folder, with builds and environments in it
-        strays = [entry for entry in strays if is_importable_folder(entry) or paths.is_named_like_library(entry)]
-    whole = merged([owned, *(_read_stray(site, entry, platform) for entry in strays)])
-    binaries = _on_disk(site, [binary for binary in whole.binaries if binary.platform is platform])
-    if is_added:
-        binaries = tuple(dataclasses.replace(b, location=b.location or str(site / b.path)) for b in binaries)
-    return dataclasses.replace(whole, binaries=binaries), added
+
+    parts = [owned]
+    for entry in strays:
+        # An added folder is often a project's, with builds and environments in it.
+        is_clutter = is_added and not is_importable_folder(entry) and not paths.is_named_like_library(entry)
+        if site / entry not in added and not is_clutter:
+            parts.append(_read_stray(site, entry, platform))
+    whole = merged(parts)
+
+    binaries = []
+    for binary in _on_disk(site, [binary for binary in whole.binaries if binary.platform is platform]):
+        if is_added and not binary.location:
+            binary = dataclasses.replace(binary, location=str(site / binary.path))
+        binaries.append(binary)
+    return dataclasses.replace(whole, binaries=tuple(binaries)), added
+
+
+def _read_distributions(site: Path, entries: list[str], platform: Platform) -> Inventory:
+    facts = FactCache(platform)
+    parts = []
+    for entry in entries:
+        if entry.endswith(installed.INFO_SUFFIXES):
+            parts.append(facts.load(site / entry) or _read_distribution(site / entry, platform, facts))
+    return merged(parts)
+
+
+def _stray_entries(entries: list[str], owned: Inventory) -> list[str]:
+    """List the top-level files and folders that no distribution lists."""
+    listed = set()
+    for distribution in owned.distributions:
+        for path in distribution.files:
+            listed.add(path.partition("/")[0])
+    return [entry for entry in entries if entry not in listed and not entry.endswith(installed.INFO_SUFFIXES)]
 
 
 def _unreadable(what: str, hint: str) -> Inventory:
@@ -59,14 +85,19 @@ def _read_distribution(info: Path, platform: Platform, facts: FactCache) -> Inve
         outside = outside_files(info, files)
     except (DamagedError, OSError) as error:
         return _unreadable(f"the list of files in {info}: {error}", _HINT)
+
     elsewhere = {path: str(place) for path, place in (outside or {}).items() if path not in files}
-    places = {path: os.path.join(info.parent, path) for path in files if is_worth_reading(path)}
-    places |= {path: place for path, place in elsewhere.items() if is_worth_reading(path)}
+    places = {}
+    for path in filter(is_worth_reading, [*files, *elsewhere]):
+        places[path] = elsewhere.get(path) or os.path.join(info.parent, path)
     stamps |= stamps_of(places.values())
     found = [_read_file(place, path, platform) for path, place in sorted(places.items())]
     inventory = inventory_of(metadata, dict.fromkeys(elsewhere, "") | files, found, platform)
+
     if outside is not None:
-        located = (dataclasses.replace(each, location=elsewhere.get(each.path, "")) for each in inventory.binaries)
+        located = [
+            dataclasses.replace(binary, location=elsewhere.get(binary.path, "")) for binary in inventory.binaries
+        ]
         return dataclasses.replace(inventory, binaries=tuple(located))
     if not inventory.unreadable and stamps[str(info / "RECORD")]:  # without a RECORD, a new file would go unnoticed
         facts.save(info, stamps, inventory)
@@ -74,11 +105,13 @@ def _read_distribution(info: Path, platform: Platform, facts: FactCache) -> Inve
 
 
 def _read_stray(site: Path, entry: str, platform: Platform) -> Inventory:
-    """Libraries that no installer owns up to can be imported all the same. They go by their top-level name."""
+    """Read libraries that no installer owns up to. They can be imported all the same, and go by their top name."""
     files = dict.fromkeys(filter(paths.is_named_like_library, installed.files_under(site, entry)), "")
+    if not files:
+        return Inventory()
     found = [_read_file(str(site / path), path, platform) for path in files]
     metadata = Metadata(normalized(entry.partition(".")[0] or entry), "", ())
-    return inventory_of(metadata, files, found, platform) if files else Inventory()
+    return inventory_of(metadata, files, found, platform)
 
 
 def _read_file(place: str, path: str, platform: Platform) -> FileFacts:
@@ -94,13 +127,15 @@ def _read_file(place: str, path: str, platform: Platform) -> FileFacts:
         return FileFacts(gap=Gap(f"cannot read {place}: {getattr(error, 'strerror', error)}", _HINT))
 
 
-def _on_disk(site: Path, binaries: list[Binary]) -> tuple[Binary, ...]:
-    """Where distributions claim one path with different bytes, the file is the last installer's."""
+def _on_disk(site: Path, binaries: list[Binary]) -> list[Binary]:
+    """Keep one binary for each path. Where distributions claim it with different bytes, it is the last installer's."""
     claims = defaultdict(list)
     for binary in binaries:
         claims[binary.path].append(binary)
+    kept = []
     for path, rivals in claims.items():
         if len({binary.digest for binary in rivals}) > 1 and (site / path).is_file():
             digest = base64.urlsafe_b64encode(bytes.fromhex(file_sha256(site / path))).rstrip(b"=").decode()
-            claims[path] = [binary for binary in rivals if binary.digest == f"sha256={digest}"] or rivals
-    return tuple(rivals[0] for rivals in claims.values())
+            rivals = [binary for binary in rivals if binary.digest == f"sha256={digest}"] or rivals
+        kept.append(rivals[0])
+    return kept

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from coimport import __version__
 from coimport.errors import IncompleteError
 from coimport.model.binaries import Binary, Distribution, Inventory, Symbols
 from coimport.model.targets import Platform
@@ -40,11 +41,14 @@ class FactCache:
             self._folder = cache.folder("scan")
 
     def _file(self, info: Path) -> Path | None:
-        return self._folder and self._folder / digest_of(str(info), self._platform, sys.version)[:40]
+        return self._folder and self._folder / digest_of(str(info), self._platform, sys.version, __version__)[:40]
 
     def load(self, info: Path) -> Inventory | None:
+        file = self._file(info)
+        if file is None:
+            return None
         try:
-            data = memoryview(file.read_bytes() if (file := self._file(info)) else b"")
+            data = memoryview(file.read_bytes())
         except OSError:
             return None
         if data[:4] != _checksum(data[4:]):  # marshal must never see damaged bytes
@@ -55,9 +59,9 @@ class FactCache:
         return Inventory((Distribution(**distribution | {"platform": self._platform}),), tuple(map(_binary, binaries)))
 
     def save(self, info: Path, stamps: Stamps, inventory: Inventory) -> None:
-        binaries = [
-            vars(each) | {"platform": each.platform.value, "symbols": vars(each.symbols)} for each in inventory.binaries
-        ]
+        binaries = []
+        for binary in inventory.binaries:
+            binaries.append(vars(binary) | {"platform": binary.platform.value, "symbols": vars(binary.symbols)})
         data = marshal.dumps((stamps, vars(inventory.distributions[0]) | {"platform": None}, binaries))
         with contextlib.suppress(IncompleteError):
             if file := self._file(info):
@@ -75,7 +79,7 @@ def _checksum(data: bytes | memoryview) -> bytes:
 
 @functools.cache
 def _readers_stamp() -> int:
-    """Facts from other readers than these are stale."""
+    """Stamp the readers' own files, since facts from other readers are stale."""
     here = Path(__file__).parent
     files = [*here.glob("*.py"), *here.glob("formats/*.py"), here.parent / "model" / "binaries.py"]
     return zlib.crc32(repr(stamps_of(sorted(map(str, files)))).encode())

@@ -20,7 +20,7 @@ _CXX_RUNTIMES = (("libstdc++", r"libstdc\+\+"), ("libc++", r"libc\+\+"), ("msvc"
 
 
 def read_member(source: Source, path: str, platform: Platform | None) -> Binary | None:
-    """One file of a distribution that is meant for `platform`. None unless it is a library that could be loaded."""
+    """Read one file of a distribution for `platform`. Give None unless it is a library that could be loaded."""
     head = source.read(0, min(source.size, 256), "the header")
     found = platform_of(head)
     try:
@@ -37,7 +37,7 @@ def read_member(source: Source, path: str, platform: Platform | None) -> Binary 
 
 
 def read_binary(source: Source, path: str, platform: Platform) -> Binary | None:
-    """The distribution, version and digest are left for the caller to fill."""
+    """Read a library. The distribution, version and digest are left for the caller to fill."""
     image = READERS[platform](source)
     if image is None:
         if paths.is_named_like_module(path):
@@ -64,6 +64,7 @@ def read_binary(source: Source, path: str, platform: Platform) -> Binary | None:
         file_version=image.file_version,
         nameless=not windows and not image.own_name,
         delay_loaded=image.delay_loaded,
+        search_paths=image.search_paths,
         symbols=image.symbols,
     )
 
@@ -74,11 +75,15 @@ def _uses_python(symbols: Symbols) -> bool:
 
 
 def module_name(symbols: Symbols, path: str) -> str | None:
-    if not (module := paths.import_name(path)):
+    """Give the import name of the file at `path`, if it exports the function that Python would call."""
+    module = paths.import_name(path)
+    if not module:
         return None
     name = module.rpartition(".")[2]
     suffix = f"_{name}" if name.isascii() else "U_" + name.encode("punycode").decode().replace("-", "_")
-    return module if any(has_name(symbols.exports, hook + suffix) for hook in ("PyInit", "PyModExport")) else None
+    if has_name(symbols.exports, f"PyInit{suffix}") or has_name(symbols.exports, f"PyModExport{suffix}"):
+        return module
+    return None
 
 
 def module_without_entry(binary: Binary) -> str | None:
@@ -89,23 +94,31 @@ def module_without_entry(binary: Binary) -> str | None:
 
 
 def _linked(image: Image, runtimes: tuple[tuple[str, str], ...]) -> str | None:
-    names = "".join("\n" + name.rpartition("/")[2] for name in image.needed)
-    return next((runtime for runtime, start in runtimes if re.search(f"\n(?:{start})", names)), None)
+    for runtime, pattern in runtimes:
+        for library in image.needed:
+            if re.match(pattern, library.rpartition("/")[2]):
+                return runtime
+    return None
 
 
 def _c_runtime(image: Image) -> str:
-    old = (name.removesuffix(".dll") for name in image.needed if re.fullmatch(r"msvcr\d+d?\.dll", name))
-    return _linked(image, _C_RUNTIMES) or next(old, "static")
+    if linked := _linked(image, _C_RUNTIMES):
+        return linked
+    for library in image.needed:
+        if re.fullmatch(r"msvcr\d+d?\.dll", library):
+            return library.removesuffix(".dll")
+    return "static"
 
 
 def _cxx_runtime(image: Image, markers: Markers) -> str | None:
     if linked := _linked(image, _CXX_RUNTIMES):
         return linked
     ids = " ".join(markers.pybind11_ids)
-    if image.platform is Platform.WINDOWS and ids and "_libstdcpp" not in ids and "_libcpp" not in ids:
+    ids_name_a_runtime = "_libstdcpp" in ids or "_libcpp" in ids
+    if image.platform is Platform.WINDOWS and ids and not ids_name_a_runtime:
         return "msvc" if any(name.startswith("vcruntime") for name in image.needed) else "msvc (static)"
-    if "_libstdcpp" not in ids and "_libcpp" not in ids and not has_name(image.symbols.exports, "__cxa_throw"):
+    if not ids_name_a_runtime and not has_name(image.symbols.exports, "__cxa_throw"):
         return None
     family = "libc++" if "_libcpp" in ids or "_ZNSt3__1" in image.symbols.exports else "libstdc++"
-    borrowed = any(has_name(names, "__cxa_throw") for names in image.symbols.imports.values())
-    return family if borrowed else f"{family} (static)"
+    is_borrowed = any(has_name(names, "__cxa_throw") for names in image.symbols.imports.values())
+    return family if is_borrowed else f"{family} (static)"

@@ -13,22 +13,24 @@ INFO_SUFFIXES = (".dist-info", ".egg-info")
 
 
 def read_metadata(info: Path) -> Metadata:
-    data = read_bytes(info) if info.is_file() else read_bytes(info / "METADATA") or read_bytes(info / "PKG-INFO")
-    return parse_metadata(data, info.name)
+    if info.is_file():
+        return parse_metadata(read_bytes(info), info.name)
+    return parse_metadata(read_bytes(info / "METADATA") or read_bytes(info / "PKG-INFO"), info.name)
 
 
 def listed_files(info: Path, name: str) -> dict[str, str]:
-    """Paths relative to site-packages, with their digests where the installer kept them."""
+    """List a distribution's paths within site-packages, with their digests where the installer kept them."""
     if record := read_bytes(info / "RECORD"):
         return parse_record(record)
     if listed := _lines(info / "installed-files.txt"):
         return {posixpath.normpath(posixpath.join(info.name, line.replace("\\", "/"))): "" for line in listed}
     # Debian and conda drop the list. The top-level names are the next best thing.
     tops = {*_lines(info / "top_level.txt"), name.replace("-", "_")}
-    found = [entry for entry in os.listdir(info.parent) if entry.partition(".")[0] in tops]
-    return {
-        path: "" for entry in found if not entry.endswith(INFO_SUFFIXES) for path in files_under(info.parent, entry)
-    }
+    files: dict[str, str] = {}
+    for entry in os.listdir(info.parent):
+        if entry.partition(".")[0] in tops and not entry.endswith(INFO_SUFFIXES):
+            files |= dict.fromkeys(files_under(info.parent, entry), "")
+    return files
 
 
 def files_under(root: Path, entry: str) -> Iterator[str]:

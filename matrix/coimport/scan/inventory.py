@@ -14,31 +14,33 @@ from coimport.scan.formats.source import DamagedError, FileSource
 
 
 def read_wheels(paths: Sequence[Path]) -> Inventory:
-    """What cannot be read is in `unreadable`; nothing is raised."""
+    """Read wheel files. What cannot be read is in `unreadable`, and nothing is raised."""
     from coimport.scan.wheel_contents import read_wheel
 
     return merged(map(read_wheel, dict.fromkeys(paths)))
 
 
 def read_environment(site_dirs: Sequence[Path], platform: Platform) -> Inventory:
-    """A distribution in an earlier folder hides one of the same name in a later one, as on `sys.path`."""
+    """Read site folders. A distribution in an earlier one hides its namesake in a later one, as on `sys.path`."""
     from coimport.scan.environment import read_site
 
-    parts: list[Inventory] = []
     given = list(dict.fromkeys(folder.resolve() for folder in site_dirs))
     sites = list(given)
+    parts = []
+    hidden: set[str] = set()
     for index, site in enumerate(sites):
-        hidden = {each.name for part in parts for each in part.distributions}
         found, added = read_site(site, platform, is_added=site not in given)
+        # What a .pth file adds comes straight after its own site.
         sites[index + 1 : index + 1] = [folder for folder in dict.fromkeys(added) if folder not in sites]
-        distributions = tuple(each for each in found.distributions if each.name not in hidden)
-        binaries = tuple(each for each in found.binaries if each.distribution not in hidden)
+        distributions = tuple(distribution for distribution in found.distributions if distribution.name not in hidden)
+        binaries = tuple(binary for binary in found.binaries if binary.distribution not in hidden)
         parts.append(Inventory(distributions, binaries, found.unreadable))
+        hidden.update(distribution.name for distribution in distributions)
     return merged(parts)
 
 
 def read_library(path: Path) -> Binary:
-    """A library outside any distribution: `distribution` is empty and `path` is the one given."""
+    """Read a library outside any distribution. Its `distribution` is empty, and its `path` is the one given."""
     hint = "Give the path of a whole shared library."
     try:
         with path.open("rb") as file:

@@ -20,19 +20,22 @@ class Markers(NamedTuple):
 
 
 def find_markers(chunks: Iterable[bytes]) -> Markers:
-    found: list[set[str]] = [set(), set(), set(), set()]
+    found: dict[tuple[bytes, re.Pattern[bytes]], set[str]] = {}
+    for kind in (_PYBIND11, _SWIG, _NANOBIND, _SPLIT_NANOBIND):
+        found[kind] = set()
     tail = b""
     for chunk in chunks:
-        seam = tail + chunk[:_LONGEST]
-        for names, (start, pattern) in zip(found, (_PYBIND11, _SWIG, _NANOBIND, _SPLIT_NANOBIND), strict=True):
+        seam = tail + chunk[:_LONGEST]  # a marker may lie across two chunks
+        for (start, pattern), names in found.items():
             if len(names) < MAX_MARKERS:
                 names.update(_matches(seam, start, pattern), _matches(chunk, start, pattern))
         tail = (tail + chunk[-_LONGEST:])[-_LONGEST:]
-    return Markers(tuple(sorted(found[0])), tuple(sorted(found[1])), bool(found[2] or found[3]))
+    uses_nanobind = bool(found[_NANOBIND] or found[_SPLIT_NANOBIND])
+    return Markers(tuple(sorted(found[_PYBIND11])), tuple(sorted(found[_SWIG])), uses_nanobind)
 
 
 def _matches(data: bytes, start: bytes, pattern: re.Pattern[bytes]) -> Iterator[str]:
-    """`find` is several times quicker than a regular expression's own search."""
+    # `find` is several times quicker than a regular expression's own search.
     at = -1
     for _ in range(1024):
         if (at := data.find(start, at + 1)) < 0:

@@ -16,23 +16,32 @@ _MESON_PLAN = "meson-info/intro-install_plan.json"
 
 
 def outside_files(info: Path, files: Iterable[str]) -> dict[str, Path] | None:
-    """A distribution's, by the path that they would be installed at. None if it reaches no other folder."""
+    """Find a distribution's, by the path that they would be installed at. Give None if it reaches no other folder."""
     site, project = info.parent, editable_project(info)
     top_files = [path for path in files if "/" not in path]
-    for loader in (path for path in top_files if project and path.endswith("_editable_loader.py")):
-        if build := _meson_build_folder(site / loader):
+    for path in top_files:
+        if project and path.endswith("_editable_loader.py") and (build := _meson_build_folder(site / path)):
             return dict(_meson_files(build))
     roots = [folder for folder in path_folders(site, top_files) if not folder.is_relative_to(site)]
     if project and not roots:  # an import hook names no folder
         roots = [local_path(project)]
-    return {path: file for root in roots for path, file in _libraries_under(root)} if roots else None
+    if not roots:
+        return None
+    found: dict[str, Path] = {}
+    for root in roots:
+        found.update(_libraries_under(root))
+    return found
 
 
 def path_folders(site: Path, names: Iterable[str]) -> list[Path]:
-    """What the .pth files among `names` add to `sys.path`."""
-    texts = (read_bytes(site / name) for name in names if name.endswith(".pth") and not name.startswith("."))
-    folders = (site / entry for text in texts for entry in path_entries(text.decode("utf-8-sig", "replace")))
-    return [folder.resolve() for folder in folders if os.path.isdir(folder)]
+    """List what the .pth files among `names` add to `sys.path`."""
+    folders = []
+    for name in names:
+        if name.endswith(".pth") and not name.startswith("."):
+            for entry in path_entries(read_bytes(site / name).decode("utf-8-sig", "replace")):
+                if os.path.isdir(site / entry):
+                    folders.append((site / entry).resolve())
+    return folders
 
 
 def is_importable_folder(name: str) -> bool:
@@ -42,29 +51,41 @@ def is_importable_folder(name: str) -> bool:
 def _libraries_under(root: Path) -> Iterator[tuple[str, Path]]:
     for parent, folders, names in os.walk(root):
         folders[:] = filter(is_importable_folder, folders)
-        for file in (Path(parent, name) for name in names if is_named_like_library(name)):
-            # The import root is above the outermost package, which in a project may be `src`.
-            packages = [each for each in file.parents if root in each.parents and (each / "__init__.py").exists()]
-            yield file.relative_to(packages[-1].parent if packages else root).as_posix(), file
+        for name in filter(is_named_like_library, names):
+            file = Path(parent, name)
+            yield file.relative_to(_import_root(file, root)).as_posix(), file
+
+
+def _import_root(file: Path, root: Path) -> Path:
+    """Find the folder above a file's outermost package, which in a project may be `src`."""
+    for folder in reversed(file.parents):
+        if root in folder.parents and (folder / "__init__.py").exists():
+            return folder.parent
+    return root
 
 
 def _meson_build_folder(loader: Path) -> Path | None:
-    """meson-python's loader ends in a call that has the folder among its arguments."""
+    """Find the build folder among the arguments of the call that ends meson-python's loader."""
     try:
         call = ast.parse(read_bytes(loader)).body[-1]
     except (SyntaxError, ValueError, IndexError, RecursionError):
         return None
-    texts = (node.value for node in ast.walk(call) if isinstance(node, ast.Constant) and isinstance(node.value, str))
-    folders = [Path(text) for text in texts if os.path.isabs(text)]
-    return next((folder for folder in folders if os.path.isfile(folder / _MESON_PLAN)), folders[0] if folders else None)
+    folders = []
+    for node in ast.walk(call):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and os.path.isabs(node.value):
+            folders.append(Path(node.value))
+    for folder in folders:
+        if os.path.isfile(folder / _MESON_PLAN):
+            return folder
+    return folders[0] if folders else None
 
 
 def _meson_files(build: Path) -> Iterator[tuple[str, Path]]:
+    places = {}
     try:
-        groups = json.loads(read_bytes(build / _MESON_PLAN)).values()
-        places = {
-            Path(file): entry["destination"].replace("\\", "/") for each in groups for file, entry in each.items()
-        }
+        for group in json.loads(read_bytes(build / _MESON_PLAN)).values():
+            for source, entry in group.items():
+                places[Path(source)] = entry["destination"].replace("\\", "/")
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise DamagedError(f"its build folder, {build}, is missing or damaged") from error
     for file, place in places.items():

@@ -28,22 +28,26 @@ def one_per_owner(binaries: Iterable[Binary]) -> list[Binary]:
 
 
 def processes(inventory: Inventory) -> list["Process"]:
-    """One for each platform and architecture. A universal binary is in several."""
-    distributions = {each.name: each for each in inventory.distributions}
+    """Make one for each platform and architecture. A universal binary is in several."""
+    distributions = _by_name(inventory)
     groups = grouped(inventory.binaries, lambda binary: [(binary.platform, arch) for arch in binary.archs or ("",)])
-    # Wheels carry helpers for other architectures. Where there is no module, no interpreter would load them.
-    live = {platform for (platform, _), group in groups.items() if any(binary.module for binary in group)}
-    return [
-        Process(platform, group, distributions)
-        for (platform, _), group in groups.items()
-        if platform not in live or any(binary.module for binary in group)
-    ]
+    platforms_with_modules = {binary.platform for binary in inventory.binaries if binary.module}
+    found = []
+    for (platform, _), group in groups.items():
+        # Wheels carry helpers for other architectures. Where there is no module, no interpreter would load them.
+        if platform not in platforms_with_modules or any(binary.module for binary in group):
+            found.append(Process(platform, group, distributions))
+    return found
 
 
 def process_of(inventory: Inventory) -> "Process":
-    """Of an installed environment, which has one platform."""
-    platform = next((binary.platform for binary in inventory.binaries), Platform.LINUX)
-    return Process(platform, list(inventory.binaries), {each.name: each for each in inventory.distributions})
+    """Make the one process of an installed environment."""
+    platform = inventory.binaries[0].platform if inventory.binaries else Platform.LINUX
+    return Process(platform, list(inventory.binaries), _by_name(inventory))
+
+
+def _by_name(inventory: Inventory) -> dict[str, Distribution]:
+    return {distribution.name: distribution for distribution in inventory.distributions}
 
 
 class Process:
@@ -57,12 +61,12 @@ class Process:
         self._required: dict[str, list[str]] = {}
 
     def required_by(self, distribution: str) -> list[str]:
-        """Itself, then what it requires, nearest first."""
+        """List a distribution, and then all that it requires, nearest first."""
         if distribution not in self._required:
             found = self._required[distribution] = [distribution]
             for name in found:
                 if name in self._distributions:
-                    found += [each for each in self._distributions[name].requires if each not in found]
+                    found += [required for required in self._distributions[name].requires if required not in found]
         return self._required[distribution]
 
     def are_related(self, one: str, other: str) -> bool:
@@ -70,7 +74,7 @@ class Process:
         return one in self.required_by(other) or other in self.required_by(one)
 
     def intended(self, user: Binary, library: str) -> Binary | None:
-        """The copy that `user` was shipped with. None if it counts on the system's."""
+        """Find the copy that `user` was shipped with. Give None if it counts on the system's."""
         file = library.rpartition("/")[2] if library.startswith("@") else library  # like @loader_path/libz.dylib
         for distribution in self.required_by(user.distribution):
             if copies := self._owned.get((distribution, library)) or self._owned.get((distribution, file)):
@@ -78,12 +82,15 @@ class Process:
         return None
 
     def closure(self, roots: Iterable[Binary]) -> list[Binary]:
-        """`roots` and the bundled libraries that loading them brings in."""
+        """List `roots` and the bundled libraries that loading them brings in."""
         found = list(roots)
         seen = set(map(id, found))
         for binary in found:
             for name in binary.needed:
-                if name not in binary.delay_loaded and (copy := self.intended(binary, name)) and id(copy) not in seen:
+                if name in binary.delay_loaded:
+                    continue
+                copy = self.intended(binary, name)
+                if copy and id(copy) not in seen:
                     seen.add(id(copy))
                     found.append(copy)
         return found
@@ -94,8 +101,8 @@ class Process:
 
     @functools.cached_property
     def _loaded(self) -> set[int]:
-        bare = {name for name, each in self._distributions.items() if not each.has_programs} - self.with_modules
-        roots = (each for each in self.binaries if each.module or each.distribution in bare)
+        bare = {name for name, owner in self._distributions.items() if not owner.has_programs} - self.with_modules
+        roots = [binary for binary in self.binaries if binary.module or binary.distribution in bare]
         return set(map(id, self.closure(roots)))
 
     def is_loaded(self, binary: Binary) -> bool:
@@ -104,5 +111,6 @@ class Process:
 
 
 def _closeness(user: Binary, library: str, copy: Binary) -> tuple[bool, bool, int]:
-    shared_folders = sum(one == other for one, other in zip(copy.path.split("/"), user.path.split("/"), strict=False))
-    return copy.version == user.version, copy.name == library, shared_folders
+    folders = zip(copy.path.split("/"), user.path.split("/"), strict=False)
+    shared = [ours for ours, theirs in folders if ours == theirs]
+    return copy.version == user.version, copy.name == library, len(shared)

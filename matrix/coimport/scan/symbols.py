@@ -56,15 +56,17 @@ def is_cxx_runtime(binary: Binary) -> bool:
 
 
 def exports_cxx_runtime(binary: Binary) -> bool:
-    """Whether it exports a linked-in copy of the C++ runtime, or a part of one. Template instances do not count."""
-    weak = split(binary.symbols.weak) if (found := _RUNTIME_CORE.findall(f"\n{binary.symbols.exports}\n")) else ()
-    return any(name not in weak for name in found) and not is_cxx_runtime(binary)
+    """Say whether it exports a linked-in copy of the C++ runtime, or a part of one. Template instances do not count."""
+    core = set(_RUNTIME_CORE.findall(f"\n{binary.symbols.exports}\n"))
+    if not core or is_cxx_runtime(binary):
+        return False
+    return not core <= split(binary.symbols.weak)
 
 
 def lacking_symbols(
     user: Binary, library: str, copy: Binary, *, intended: Binary | None = None, others: Iterable[Binary] = ()
 ) -> tuple[str, ...]:
-    """What `user` needs from the library called `library`, and `copy` certainly lacks.
+    """List what `user` needs from the library called `library`, and `copy` certainly lacks.
 
     ELF ties only versioned symbols to a library. For the rest, give the `intended` copy, which `user` was shipped
     with, and the `others` that it loads, since any of them may supply a symbol. A missing ELF version is spelt
@@ -73,16 +75,19 @@ def lacking_symbols(
     if copy.symbols.reexports:
         return ()
     wanted = {name for name in split(user.symbols.imports.get(library, "")) if not name.startswith("#")}
-    versions: frozenset[str] = frozenset()
-    if user.platform is Platform.LINUX:
-        if intended:
-            untied = split(user.symbols.imports.get("", "")) & exports(intended)
-            wanted |= {name for name in untied if not is_cxx_runtime_symbol(name)}  # libstdc++ may have those too
-        if copy.symbols.versions:  # the loader only warns about a library that has no versions at all
-            versions = split(user.symbols.needed_versions.get(library, "")) - split(copy.symbols.versions)
+    if user.platform is not Platform.LINUX:
+        return tuple(sorted(wanted - exports(copy)))
+
+    if intended:
+        untied = split(user.symbols.imports.get("", "")) & exports(intended)
+        wanted |= {name for name in untied if not is_cxx_runtime_symbol(name)}  # libstdc++ may have those too
     lacking = wanted - exports(copy)
-    if user.platform is Platform.LINUX:
-        for other in others:
-            if lacking and other.library_name != library:
-                lacking -= exports(other)
-    return (*sorted(lacking), *(f"version {name}" for name in sorted(versions)))
+    for other in others:
+        if lacking and other.library_name != library:
+            lacking -= exports(other)
+
+    found = sorted(lacking)
+    if copy.symbols.versions:  # the loader only warns about a library that has no versions at all
+        for version in sorted(split(user.symbols.needed_versions.get(library, "")) - split(copy.symbols.versions)):
+            found.append(f"version {version}")
+    return tuple(found)

@@ -14,14 +14,17 @@ def type_names(data: bytes) -> set[str]:
 
 
 def _is_class(name: str) -> bool:
-    """Length-prefixed words that fill the name exactly, or lead up to template arguments or an ABI tag."""
-    nested = name.startswith("N")
-    at, words = int(nested), 0
-    while (length := _LENGTH.match(name, at)) and (nested or not words):
-        at, words = length.end() + int(length[0]), words + 1
-    rest = name[at:]
-    if at > len(name):
-        return False
+    """Say whether length-prefixed words fill the name exactly, or lead up to template arguments or an ABI tag."""
+    is_nested = name.startswith("N")
+    rest = name.removeprefix("N")
+    words = 0
+    while (length := _LENGTH.match(rest)) and (is_nested or not words):
+        end = length.end() + int(length[0])
+        if end > len(rest):
+            return False
+        rest, words = rest[end:], words + 1
     if rest.startswith(("I", "B")):
         return rest.endswith("E")
-    return rest == "E" and words > 1 if nested else not rest
+    if is_nested:
+        return rest == "E" and words > 1
+    return not rest

@@ -38,14 +38,22 @@ def _read(path: Path) -> Inventory:
         with path.open("rb") as file:
             return {name: read_wheel_member(file, members[name], name, platform, path.name) for name in names}
 
-    # The largest go first, so that the threads end together. The small ones are mostly Python work: one task.
-    by_size = sorted(members, key=lambda name: -members[name].file_size)
-    large = [[name] for name in by_size if members[name].file_size >= _OWN_TASK_BYTES]
-    done = parallel_map(read_batch, [*large[:1], by_size[len(large) :], *large[1:]], min(cores(), MAX_THREADS))
-    facts = {name: each for batch in done for name, each in batch.items()}
-    # The CRC has been checked, so it comes first. RECORD's digest serves to compare with installed files.
-    files = {name: f"crc32={each.CRC:08x}-{each.file_size} {recorded.get(name, '')}" for name, each in members.items()}
+    facts: dict[str, FileFacts] = {}
+    for batch in parallel_map(read_batch, _batches(members), min(cores(), MAX_THREADS)):
+        facts |= batch
+    files = {}
+    for name, member in members.items():
+        # The CRC has been checked, so it comes first. RECORD's digest serves to compare with installed files.
+        files[name] = f"crc32={member.CRC:08x}-{member.file_size} {recorded.get(name, '')}"
     return inventory_of(metadata, files, [facts[name] for name in sorted(facts)], platform)
+
+
+def _batches(members: dict[str, ZipInfo]) -> list[list[str]]:
+    """Split the work. The largest go first, so that the threads end together. The small ones are one task."""
+    by_size = sorted(members, key=lambda name: -members[name].file_size)
+    batches = [[name] for name in by_size if members[name].file_size >= _OWN_TASK_BYTES]
+    batches.insert(1, by_size[len(batches) :])
+    return batches
 
 
 def _recorded(file: IO[bytes], record: ZipInfo | None) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Checks a wheel's directory before anything is inflated or installed."""
 
-import itertools
 import posixpath
 import re
 import stat
@@ -95,12 +94,15 @@ def _check_sizes(members: list[zipfile.ZipInfo]) -> None:
 
 def _check_places(members: list[zipfile.ZipInfo], end: int) -> None:
     places = sorted((member.header_offset, member.header_offset + 30 + member.compress_size) for member in members)
-    if any(stop > start for (_, stop), (start, _) in itertools.pairwise([(0, 0), *places, (end, end)])):
-        raise DamagedError("its members overlap or lie outside it, as in a damaged archive or a zip bomb")
+    taken = 0
+    for start, stop in [*places, (end, end)]:
+        if start < taken:
+            raise DamagedError("its members overlap or lie outside it, as in a damaged archive or a zip bomb")
+        taken = stop
 
 
 def installed_path(name: str) -> str:
-    """Relative to site-packages. Scripts, headers and data go elsewhere, and get a path like `../scripts/NAME`."""
+    """Give a member's path within site-packages. Scripts, headers and data get one like `../scripts/NAME`."""
     name = name.replace("\\", "/")
     if match := _DATA.fullmatch(name):
         return match[2] if match[1] in ("platlib", "purelib") else f"../{match[1]}/{match[2]}"

@@ -1,5 +1,6 @@
 """ELF shared objects, read through the program headers as the loader does."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -13,17 +14,27 @@ PT_LOAD, PT_DYNAMIC = 1, 2
 SHT_NULL, SHT_PROGBITS, SHT_STRTAB, SHT_NOBITS, SHT_DYNSYM = 0, 1, 3, 8, 11
 SHF_ALLOC, SHF_EXECINSTR = 2, 4
 DT_NEEDED, DT_HASH, DT_STRTAB, DT_SYMTAB, DT_STRSZ, DT_SONAME, DT_DEBUG = 1, 4, 5, 6, 10, 14, 21
+DT_NULL, DT_RPATH, DT_RUNPATH = 0, 15, 29
 DT_GNU_HASH, DT_VERSYM, DT_FLAGS_1 = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFB
 DT_VERDEF, DT_VERDEFNUM, DT_VERNEED, DT_VERNEEDNUM = 0x6FFFFFFC, 0x6FFFFFFD, 0x6FFFFFFE, 0x6FFFFFFF
 DF_1_PIE = 0x08000000
 STB_GLOBAL, STB_WEAK, STB_GNU_UNIQUE = 1, 2, 10
 VER_FLG_BASE, VER_FLG_WEAK = 1, 2
-ARCHS = {3: "i686", 21: "ppc64le", 22: "s390x", 40: "armv7l", 62: "x86_64", 183: "aarch64", 243: "riscv64"}
+ARCHS = {
+    3: "i686",
+    21: "ppc64",
+    22: "s390x",
+    40: "armv7l",
+    62: "x86_64",
+    183: "aarch64",
+    243: "riscv64",
+    258: "loongarch64",
+}
 GPU_MACHINES = (190, 205, 224)  # NVIDIA, Intel, AMD
 
 
 def read_elf(source: Source) -> Image | None:
-    """None for what no process loads as a library: programs, object files and GPU code."""
+    """Read a library, or give None for a program, an object file or GPU code."""
     width, byte_order = source.unpack("4xBB", 0, "the ELF header")
     if width not in (1, 2) or byte_order not in (1, 2):
         raise DamagedError("its ELF header names no known word size or byte order")
@@ -52,16 +63,36 @@ class _Elf:
         self.strings = self.source.read(self._table(DT_STRTAB), self.tags.get(DT_STRSZ, 0), "the string table")
         needed = tuple(self._name(value) for tag, value in entries if tag == DT_NEEDED)
         soname = self._name(self.tags[DT_SONAME]) if DT_SONAME in self.tags else None
-        arch = ARCHS.get(self.machine, f"machine-{self.machine}")
         symbols = self._symbols()
-        constants = []
+        constants, contents = [], []
         for kind, flags, offset, size in self._sections():  # last, as they are at the end of a stream
             if kind not in (SHT_NULL, SHT_NOBITS) and size:
                 self.source.require(offset, size, "a section")
             # With the strings, since a type that another library defines is only a symbol here.
             if kind in (SHT_PROGBITS, SHT_STRTAB) and flags & (SHF_ALLOC | SHF_EXECINSTR) == SHF_ALLOC:
                 constants.append((offset, size))
-        return Image(Platform.LINUX, (arch,), soname, needed, symbols, constants=tuple(constants))
+            if kind == SHT_PROGBITS and flags & SHF_ALLOC and size:
+                contents.append((offset, size))
+        return Image(
+            Platform.LINUX,
+            (self._arch(),),
+            soname,
+            needed,
+            symbols,
+            search_paths=self._search_paths(),
+            constants=tuple(constants),
+            contents=tuple(contents),
+        )
+
+    def _arch(self) -> str:
+        arch = ARCHS.get(self.machine, f"machine-{self.machine}")
+        return "ppc64le" if arch == "ppc64" and self.order == "<" else arch
+
+    def _search_paths(self) -> tuple[str, ...]:
+        for tag in (DT_RUNPATH, DT_RPATH):  # the loader ignores the second if the first is there
+            if tag in self.tags:
+                return tuple(self._name(self.tags[tag]).split(":"))
+        return ()
 
     def _sections(self) -> Iterator[tuple[int, int, int, int]]:
         layout = self.order + ("4xIQ8xQQ24x" if self.wide else "4xII4xII16x")
@@ -80,8 +111,8 @@ class _Elf:
             if kind == PT_DYNAMIC:
                 count = at_most(size // (16 if self.wide else 8), 4 * MAX_LIBRARIES, "dynamic entries")
                 layout = self.order + ("QQ" if self.wide else "II")
-                entries = list(self.source.table(layout, self._offset(address), count, "the dynamic table"))
-                return entries[: next((index for index, (tag, _) in enumerate(entries) if not tag), count)]
+                entries = self.source.table(layout, self._offset(address), count, "the dynamic table")
+                return list(itertools.takewhile(lambda entry: entry[0] != DT_NULL, entries))
         raise DamagedError("it has no dynamic table")
 
     def _offset(self, address: int) -> int:

@@ -14,12 +14,15 @@ class Image(NamedTuple):
     needed: tuple[str, ...]
     symbols: Symbols
     delay_loaded: tuple[str, ...] = ()
+    search_paths: tuple[str, ...] = ()
     linker: tuple[int, ...] | None = None
     file_version: tuple[int, ...] | None = None
     is_signed: bool = False
     signatures: tuple[tuple[int, int], ...] = ()  # Mach-O: where each signed architecture and its signature start
     # Offset and size of what holds constants. Machine code and debug records are full of would-be type names.
     constants: tuple[tuple[int, int], ...] = ()
+    # ELF: offset and size of the code and data that get loaded. patchelf and strip may move these, but change none.
+    contents: tuple[tuple[int, int], ...] = ()
 
 
 def text(name: bytes) -> str:

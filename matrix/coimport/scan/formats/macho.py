@@ -21,6 +21,7 @@ MH_DYLIB, MH_BUNDLE, MH_TWOLEVEL = 6, 8, 0x80
 LC_SEGMENT, LC_SYMTAB, LC_DYSYMTAB, LC_ID_DYLIB, LC_SEGMENT_64 = 0x1, 0x2, 0xB, 0xD, 0x19
 LC_LOAD_DYLIB, LC_CODE_SIGNATURE, LC_LAZY_LOAD_DYLIB = 0xC, 0x1D, 0x20
 LC_LOAD_WEAK_DYLIB, LC_REEXPORT_DYLIB, LC_LOAD_UPWARD_DYLIB = 0x80000018, 0x8000001F, 0x80000023
+LC_RPATH = 0x8000001C
 LOADS = (LC_LOAD_DYLIB, LC_LAZY_LOAD_DYLIB, LC_LOAD_WEAK_DYLIB, LC_REEXPORT_DYLIB, LC_LOAD_UPWARD_DYLIB)
 N_EXT, N_TYPE, N_PEXT, N_STAB = 0x01, 0x0E, 0x10, 0xE0
 N_WEAK_REF, N_WEAK_DEF = 0x40, 0x80
@@ -28,7 +29,7 @@ ARCHS = {7: "i386", 0x1000007: "x86_64", 0x100000C: "arm64", 18: "ppc", 0x100001
 
 
 def read_macho(source: Source) -> Image | None:
-    """None for programs, object files and archives. Names lose the underscore that C names get here."""
+    """Read a library, or give None for a program, an object file or an archive. C names lose their underscore."""
     layout = UNIVERSAL.get(source.read(0, 4, "the Mach-O header"))
     if layout is None:
         return _read_slice(source, 0, source.size)
@@ -41,17 +42,19 @@ def read_macho(source: Source) -> Image | None:
 
 
 def _merged(images: list[Image]) -> Image:
-    """What any slice exports and what every slice imports, so that a symbol found lacking is lacking for certain."""
+    """Keep what any slice exports and what every slice imports, so that a lacking symbol is certainly lacking."""
     every = [image.symbols for image in images]
     imports = {}
     for library, names in every[0].imports.items():
-        shared = set(names.split("\n")).intersection(*(each.imports.get(library, "").split("\n") for each in every))
+        shared = set(names.split("\n"))
+        for other in every[1:]:
+            shared &= set(other.imports.get(library, "").split("\n"))
         imports[library] = "\n".join(sorted(shared))
     symbols = Symbols(
-        exports=_union([each.exports for each in every]),
-        weak=_union([each.weak for each in every]),
+        exports=_union([symbols.exports for symbols in every]),
+        weak=_union([symbols.weak for symbols in every]),
         imports=imports,
-        reexports=any(each.reexports for each in every),
+        reexports=any(symbols.reexports for symbols in every),
     )
     archs = tuple(image.archs[0] for image in images)
     needed = tuple(dict.fromkeys(name for image in images for name in image.needed))
@@ -114,6 +117,10 @@ class _Slice:
         signatures = (
             struct.unpack_from(self.order + "8xI", by_kind[LC_CODE_SIGNATURE]) if LC_CODE_SIGNATURE in by_kind else ()
         )
+        constants = []
+        for kind, command in commands:
+            for offset, size in self._constants(kind, command):
+                constants.append((self.start + offset, size))
         optional = (LC_LAZY_LOAD_DYLIB, LC_LOAD_WEAK_DYLIB)
         return Image(
             Platform.MACOS,
@@ -122,15 +129,18 @@ class _Slice:
             needed,
             self._symbols(by_kind, needed),
             delay_loaded=tuple(self._library(command) for kind, command in commands if kind in optional),
+            search_paths=tuple(self._library(command) for kind, command in commands if kind == LC_RPATH),
             is_signed=bool(signatures),
             signatures=tuple((self.start, self.start + offset) for offset in signatures),
-            constants=tuple((self.start + at, size) for each in commands for at, size in self._constants(*each)),
+            constants=tuple(constants),
         )
 
     def _constants(self, kind: int, command: bytes) -> Iterator[tuple[int, int]]:
         if kind == LC_SYMTAB:
             yield struct.unpack_from(self.order + "16xII", command)
-        for section in range(72, len(command) - 79, 80) if kind == LC_SEGMENT_64 else ():
+        if kind != LC_SEGMENT_64:
+            return
+        for section in range(72, len(command) - 79, 80):
             name, size, offset = struct.unpack_from(self.order + "16s24xQI", command, section)
             if name.rstrip(b"\0") in (b"__const", b"__cstring", b"__data"):
                 yield offset, size

@@ -19,7 +19,7 @@ ARCHS = {0x14C: "x86", 0x8664: "x86_64", 0xAA64: "arm64", 0x1C4: "arm"}
 
 
 def read_pe(source: Source) -> Image | None:
-    """None for a program. An export or import without a name is spelt `#ORDINAL`."""
+    """Read a DLL, or give None for a program. An export or import without a name is spelt `#ORDINAL`."""
     (start,) = source.unpack("<I", 0x3C, "the DOS header")
     signature, machine, sections, symbols_at, symbols, optional_size, flags = source.unpack(
         "<4sHH4xIIHH", start, "the PE header"
@@ -96,7 +96,7 @@ class _Pe:
             batch = []
             while left and left[-1] - first < end - start:
                 batch.append(left.pop())
-            names.update(zip(batch, self.source.names_at(start, end, [each - first for each in batch]), strict=True))
+            names.update(zip(batch, self.source.names_at(start, end, [at - first for at in batch]), strict=True))
         return [names[address] for address in addresses]
 
     def _until_zero(self, layout: str, address: int, what: str) -> Iterator[tuple[int, ...]]:
@@ -115,7 +115,8 @@ class _Pe:
         by_ordinal = 1 << (8 * struct.calcsize(self.word) - 1)
         for name, (_, table) in zip(self._names([name for name, _ in libraries]), libraries, strict=True):
             ordinals, addresses = [], []
-            for (entry,) in self._until_zero(self.word, table, "an import table") if table else ():
+            entries = self._until_zero(self.word, table, "an import table") if table else ()
+            for (entry,) in entries:
                 self.import_count = at_most(self.import_count + 1, limit, "imports")
                 if entry & by_ordinal:
                     ordinals.append(b"#%d" % (entry & 0xFFFF))
