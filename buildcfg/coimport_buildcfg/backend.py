@@ -37,7 +37,8 @@ def build_wheel(
     for_cmake.prepare()
     if request.backend == "mesonpy" or (request.backend_path and importlib.util.find_spec("mesonpy")):
         own = settings.pop("builddir", None) or settings.get("build-dir")
-        folder = source / own if own and request.keeps_build_dir else folder
+        if own and request.keeps_build_dir:
+            folder = source / own
         settings["build-dir"] = str(folder)
         for_meson.prepare(folder, request)
     elif "setuptools" in sys.modules or (request.backend_path and importlib.util.find_spec("setuptools")):

@@ -12,7 +12,7 @@ _LONGEST_NAME = 16384
 
 
 def demangle(symbols: Sequence[str]) -> list[str]:
-    """In no particular order."""
+    """Make the symbols readable. They come back in no particular order."""
     microsoft = [symbol for symbol in symbols if symbol.startswith("?")]
     itanium = [symbol for symbol in symbols if symbol.startswith("_Z")]
     return _microsoft(microsoft) + _itanium(itanium)

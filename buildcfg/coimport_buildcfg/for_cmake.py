@@ -39,26 +39,31 @@ def main(listing: Path) -> None:
         name, kind, file, links = line.split("\t")
         is_module = kind in ("MODULE_LIBRARY", "SHARED_LIBRARY") and is_extension(posixpath.basename(file))
         place = installed.get(file) or _below_site(file)
-        targets.append(BuildTarget(name, is_module, import_name(place) if is_module and place else None, links.split()))
+        module = import_name(place) if is_module and place else None
+        targets.append(BuildTarget(name, is_module, module, links.split()))
     for name, text in headers_for(targets, request).items():
         write_header(listing.parent / f"{name}.h", text)
 
 
 def assigned_tags(build: Path) -> dict[str, str]:
-    """By target, from the headers that `main` left in a finished build."""
-    headers = sorted((build / "coimport").glob("*.h"))
-    found = {header.stem: re.search(r"#define NB_DOMAIN (\w+)", header.read_text("utf-8")) for header in headers}
-    return {target: define[1] for target, define in found.items() if define}
+    """Read each target's tag from the headers that `main` left in a finished build."""
+    tags = {}
+    for header in sorted((build / "coimport").glob("*.h")):
+        if define := re.search(r"#define NB_DOMAIN (\w+)", header.read_text("utf-8")):
+            tags[header.stem] = define[1]
+    return tags
 
 
 def _install_paths(build: Path, install_dir: str) -> dict[str, str | None]:
-    """Each built file's path in the wheel."""
-    paths = {}
+    """Read each built file's path in the wheel from CMake's install scripts."""
+    paths: dict[str, str | None] = {}
     for script in build.rglob("cmake_install.cmake"):
         for folder, renamed, file in _INSTALL.findall(script.read_text("utf-8", "replace")):
             path = f"{folder}/{renamed or posixpath.basename(file)}"
-            relative = posixpath.normpath(f"./{install_dir}/{path[len(_PREFIX) :]}")
-            paths[file] = relative if path.startswith(_PREFIX) else _below_site(posixpath.normpath(path))
+            if path.startswith(_PREFIX):
+                paths[file] = posixpath.normpath(f"./{install_dir}/{path[len(_PREFIX) :]}")
+            else:
+                paths[file] = _below_site(posixpath.normpath(path))
     return paths
 
 

@@ -22,7 +22,7 @@ _PATH = re.compile(r"(?:\$.|[^$ ])+")
 
 
 def prepare(folder: Path, request: Request) -> None:
-    """meson-python configures and compiles in one call. The start of its next child is the moment between."""
+    """Edit build.ninja when the next child starts, since meson-python configures and compiles in one call."""
 
     def before_child(event: str, _: tuple[Any, ...]) -> None:
         if event == "subprocess.Popen" and (folder / "meson-info" / "intro-install_plan.json").is_file():

@@ -17,6 +17,7 @@ CROSS_VARIABLE = "COIMPORT_CROSS"  # in a cross build: the target Python's heade
 
 
 def prepare(folder: Path, request: Request) -> None:
+    """Wrap the methods through which setuptools compiles, so that each target gets its header."""
     distribution_class = importlib.import_module("setuptools").Distribution
     build_ext = importlib.import_module("distutils.command.build_ext").build_ext
     build_clib = importlib.import_module("setuptools.command.build_clib").build_clib

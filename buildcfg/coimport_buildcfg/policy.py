@@ -19,7 +19,7 @@ class TagPolicy:
     overruled: Sequence[str] = ()  # modules whose own setting of the macro must give way
 
     def tag_for(self, module: str) -> str | None:
-        """None leaves the module with the default id."""
+        """Make a module's tag. None leaves it with the default id."""
         if self.scope == "none" or module in self.keep:
             return None
         if self.scope == "wheel":
@@ -27,17 +27,23 @@ class TagPolicy:
         return group_tag(self.distribution, self.group_of(module))
 
     def group_of(self, module: str) -> Sequence[str]:
-        return next((group for group in self.groups if module in group), (module,))
+        for group in self.groups:
+            if module in group:
+                return group
+        return (module,)
 
     def overrules(self, module: str) -> bool:
-        """A project's own tag stands, unless the module has to match others."""
+        """Say whether a tag that the project sets must give way, so that the module can match others."""
         return self.scope == "wheel" or len(self.group_of(module)) > 1 or module in self.overruled
 
 
 def merge_groups(groups: Iterable[Iterable[str]]) -> tuple[tuple[str, ...], ...]:
-    """Groups that have a member in common become one. The result is sorted."""
+    """Join the groups that have a member in common. The result is sorted."""
     merged: list[set[str]] = []
     for group in map(set, groups):
-        touching = [other for other in merged if other & group]
-        merged = [other for other in merged if not other & group] + [group.union(*touching)]
+        for other in list(merged):
+            if other & group:
+                merged.remove(other)
+                group.update(other)
+        merged.append(group)
     return tuple(sorted(tuple(sorted(group)) for group in merged if len(group) > 1))

@@ -22,46 +22,53 @@ _LABEL = re.compile(SURVEY_LABEL.encode() + rb"([^;\0]*);")
 _SYMBOL = re.compile(rb"_Z[NT]\w+|\?[\w?@$<>]{12,}")
 _TEMPLATES = (
     "class_|enum_|native_enum|type_caster_base|type_caster_enum_type|type_caster|isinstance|implicitly_convertible|"
-    "type::of|exception|register_local_exception"
+    "type::of"
 )
-_WANTED = re.compile(rf"^_ZTS|^\?\?_R0|{_TEMPLATES}|register_exception_translator|pybind114type2of|\?\$of@")
+_WANTED = re.compile(rf"{_TEMPLATES}|exception|_shared_data|pybind114type2of|\?\$of@")
 _INSTANCE = re.compile(rf"\b(pybind11|nanobind)::(?:detail::)?({_TEMPLATES})<")
-_TYPE_NAME = re.compile(r"typeinfo name for (.*)|(.*?) ?`RTTI Type Descriptor'")
+# State that every module with the same id is given. Which of them depend on it, no symbol tells.
+_REGISTERED = {
+    "exception translators": re.compile(r"\b(pybind11|nanobind)::register_exception_translator|\bnanobind::exception<"),
+    "shared data": re.compile(r"\bpybind11::(set_shared_data|get_or_create_shared_data<(?!pybind11::))"),
+}
 
 
 def attach_survey(wheel: Path, folders: Iterable[Path]) -> None:
-    """The wheel is never released, and is the one file that comes back from every builder."""
+    """Add the facts to the wheel, which is never released, and is the one file that comes back from every builder."""
     symbols: dict[str, set[str]] = defaultdict(set)
-    for file in (path for folder in folders for pattern in ("*.o", "*.obj") for path in folder.rglob(pattern)):
-        data = file.read_bytes() if file.is_file() else b""
+    for file in _object_files(folders):
+        data = file.read_bytes()
         if label := _LABEL.search(data):
-            names = (symbol.decode() for symbol in _SYMBOL.findall(data))
+            names = map(bytes.decode, _SYMBOL.findall(data))
             symbols[label[1].decode()].update(filter(_WANTED.search, names))
     facts = {label: read_facts(demangle(sorted(names))) for label, names in symbols.items()}
     with zipfile.ZipFile(wheel, "a") as archive:
         archive.writestr(SURVEY_MEMBER, json.dumps(facts))
 
 
+def _object_files(folders: Iterable[Path]) -> Iterator[Path]:
+    for folder in folders:
+        for pattern in ("*.o", "*.obj"):
+            yield from filter(Path.is_file, folder.rglob(pattern))
+
+
 def read_facts(symbols: Iterable[str]) -> dict[str, list[str]]:
-    """From demangled symbols: the types under each of `_roles`' names, and `knows` for all with run-time type data."""
+    """Sort the types in demangled symbols under the names of `_roles`. `registers` lists what else is shared."""
     facts: dict[str, set[str]] = defaultdict(set)
-    translates_by_hand = False
     for symbol in symbols:
         symbol = re.sub(r"\b(?:class|struct|enum|union) | (?=>)|(?<=,) ", "", symbol)
-        translates_by_hand |= "::register_exception_translator" in symbol
-        if (named := _TYPE_NAME.fullmatch(symbol)) and not re.search(r"^(typeinfo name for )?std::|\(", symbol):
-            facts["knows"].add(named[1] or named[2])
+        for state, pattern in _REGISTERED.items():
+            if pattern.search(symbol):
+                facts["registers"].add(state)
         for instance in _INSTANCE.finditer(symbol):
             arguments, rest = _template_arguments(symbol, instance.end())
             for role, name in _roles(instance[1], instance[2], arguments, rest):
                 facts[role].add(name)
-    if translates_by_hand:
-        facts["translates"] |= {name for name in facts["knows"] if re.search("error|exception", name, re.IGNORECASE)}
-    facts["translates"] -= facts.pop("keeps-local", set())
-    return {role: sorted(name for name in names if _can_be_shared(name)) for role, names in facts.items()}
+    return {role: sorted(filter(_can_be_shared, names)) for role, names in facts.items()}
 
 
 def _roles(library: str, template: str, arguments: list[str], rest: str) -> Iterator[tuple[str, str]]:
+    """Tell from one template instance what the module does with which type."""
     first = arguments[0]
     if template == "class_":
         # A `class_` can also be a mere handle to a class that another module made.
@@ -72,10 +79,6 @@ def _roles(library: str, template: str, arguments: list[str], rest: str) -> Iter
             yield "binds-locally", first
     elif template in ("enum_", "native_enum"):
         yield "binds", first
-    elif template == "exception":
-        yield "translates", first
-    elif template == "register_local_exception":
-        yield "keeps-local", first
     elif template == "type_caster":  # nanobind converts enums without its base caster
         if library == "nanobind":
             yield "mentions", first
@@ -86,6 +89,7 @@ def _roles(library: str, template: str, arguments: list[str], rest: str) -> Iter
 
 
 def _template_arguments(symbol: str, start: int) -> tuple[list[str], str]:
+    """Split the argument list that begins at `start`, and also give what follows it."""
     arguments, depth = [], 0
     for position in range(start, len(symbol)):
         character = symbol[position]
@@ -94,7 +98,10 @@ def _template_arguments(symbol: str, start: int) -> tuple[list[str], str]:
             start = position + 1
             if character == ">":
                 break
-        depth += (character in "<(") - (character in ">)")
+        if character in "<(":
+            depth += 1
+        elif character in ">)":
+            depth -= 1
     return arguments or [""], symbol[start:]
 
 

@@ -17,7 +17,9 @@ def module_tag(distribution: str, module: str) -> str:
 
 def group_tag(distribution: str, modules: Iterable[str]) -> str:
     members = sorted(set(modules))
-    return module_tag(distribution, members[0]) if len(members) == 1 else _tag("group", distribution, members)
+    if len(members) == 1:
+        return module_tag(distribution, members[0])
+    return _tag("group", distribution, members)
 
 
 def wheel_tag(distribution: str) -> str:
@@ -25,7 +27,7 @@ def wheel_tag(distribution: str) -> str:
 
 
 def target_tag(distribution: str, target: str) -> str:
-    """For a build target that belongs to no single module, or whose import name is not known yet."""
+    """Make the tag of a build target that belongs to no single module, or whose import name is not known yet."""
     return _tag("target", distribution, [target])
 
 
@@ -37,10 +39,13 @@ def _tag(kind: str, distribution: str, names: list[str]) -> str:
     distribution = re.sub(r"[-_.]+", "-", distribution).lower()
     # The readable part loses punctuation, so the digest is what keeps `a.b_c` and `a_b.c` apart.
     digest = hashlib.sha256(f"{kind} {distribution} {' '.join(names)}".encode()).hexdigest()[:10]
-    prefix, name = _words(distribution), _words(names[0] if names else "")
-    words = name if name[: len(prefix)] == prefix else prefix + name
+    prefix, words = _words(distribution), _words(names[0] if names else "")
+    if words[: len(prefix)] != prefix:
+        words = prefix + words
     readable = "_".join(words)[:_READABLE_LENGTH].rstrip("_")
-    return f"{readable if readable[:1].isalpha() else 'x' + readable}_ci{digest}"
+    if not readable[:1].isalpha():  # a nanobind domain must be a C identifier
+        readable = f"x{readable}"
+    return f"{readable}_ci{digest}"
 
 
 def _words(name: str) -> list[str]:

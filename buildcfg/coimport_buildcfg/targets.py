@@ -9,7 +9,7 @@ from pathlib import Path
 
 from coimport_buildcfg.policy import TagPolicy
 from coimport_buildcfg.request import Request
-from coimport_buildcfg.tags import mark_of, target_tag
+from coimport_buildcfg.tags import mark_of, module_tag, target_tag
 
 SURVEY_LABEL = "coimport-survey:"
 _EXTENSION = re.compile(r"(\w+)(\.(?:cp|abi3|pypy|graalpy)[\w-]*)?\.(so|pyd)")
@@ -24,40 +24,55 @@ class BuildTarget:
 
 
 def is_extension(file_name: str) -> bool:
-    """A plain `libx.so` is a helper library."""
+    """Say whether a file is named like an extension module. A plain `libx.so` is a helper library."""
     found = _EXTENSION.fullmatch(file_name)
-    return bool(found and (found[2] or found[3] == "pyd" or not file_name.startswith("lib")))
+    if not found:
+        return False
+    _, abi_tag, suffix = found.groups()
+    return bool(abi_tag) or suffix == "pyd" or not file_name.startswith("lib")
 
 
 def import_name(path: str) -> str:
-    """For a path relative to site-packages."""
-    *packages, file_name = (part for part in re.split(r"[\\/]", path) if part not in ("", "."))
+    """Name the module at a path relative to site-packages."""
+    *names, file_name = (part for part in re.split(r"[\\/]", path) if part not in ("", "."))
     stem = file_name.partition(".")[0]
-    return ".".join(packages if stem == "__init__" else [*packages, stem])
+    if stem != "__init__":
+        names.append(stem)
+    return ".".join(names)
 
 
 def headers_for(targets: Sequence[BuildTarget], request: Request) -> dict[str, str]:
-    """A helper library takes the tag of the modules that link it. If theirs differ it gets its own, and the wheel
-    then shows whether that mattered: most helpers hold no binding code.
-    """
-    policy = request.policy
+    """Write the text of each target's header, by the target's name."""
     by_name = {target.name: target for target in targets}
     users: dict[str, list[BuildTarget]] = {name: [] for name in by_name}
-    for module in (target for target in targets if target.is_module):
-        for name in _reached(module, by_name, set()):
-            users[name].append(module)
-    headers = {}
     for target in targets:
-        modules = [_true_name(user, policy) for user in users[target.name]]
-        tags = {_tag(user, module, policy) for user, module in zip(users[target.name], modules)}
-        if len(tags) != 1:
-            owner = policy.renames.get(mark_of(target_tag(policy.distribution, target.name)))
-            modules, tags = modules or [owner], {_tag(target, owner, policy)}
-        known = [module for module in modules if module]
-        headers[target.name] = _defines(tags.pop(), any(map(policy.overrules, known)))
-        if request.survey:
-            headers[target.name] += _survey_lines(known)
-    return headers
+        if target.is_module:
+            for name in _reached(target, by_name, set()):
+                users[name].append(target)
+    return {target.name: _header(target, users[target.name], request) for target in targets}
+
+
+def _header(target: BuildTarget, users: Sequence[BuildTarget], request: Request) -> str:
+    """Give a target the tag of the modules that it goes into.
+
+    If theirs differ it gets its own, and the wheel then shows whether that mattered: most helpers hold no binding code.
+    """
+    policy = request.policy
+    names, tags = [], set()
+    for user in users:
+        name = _true_name(user, policy)
+        names.append(name)
+        tags.add(_tag(user, name, policy))
+    if len(tags) == 1:
+        (tag,) = tags
+    else:
+        owner = policy.renames.get(mark_of(target_tag(policy.distribution, target.name)))
+        tag, names = _tag(target, owner, policy), names or [owner]
+    modules = [name for name in names if name]
+    header = _defines(tag, overrule=any(map(policy.overrules, modules)))
+    if request.survey:
+        header += _survey_lines(modules)
+    return header
 
 
 def write_header(path: Path, text: str) -> None:
@@ -68,8 +83,10 @@ def write_header(path: Path, text: str) -> None:
 
 def compile_flags(header: Path, msvc: bool, survey: bool) -> list[str]:
     if msvc:
-        return [f"/FI{header}", *(["/Od", "/Ob0", "/GL-", "/bigobj", "/WX-"] if survey else [])]
-    return ["-include", str(header), *(["-O0", "-fno-lto", "-w"] if survey else [])]
+        include, unoptimised = [f"/FI{header}"], ["/Od", "/Ob0", "/GL-", "/bigobj", "/WX-"]
+    else:
+        include, unoptimised = ["-include", str(header)], ["-O0", "-fno-lto", "-w"]
+    return include + unoptimised if survey else include
 
 
 def _reached(target: BuildTarget, by_name: Mapping[str, BuildTarget], seen: set[str]) -> Iterator[str]:
@@ -81,11 +98,11 @@ def _reached(target: BuildTarget, by_name: Mapping[str, BuildTarget], seen: set[
 
 
 def _true_name(target: BuildTarget, policy: TagPolicy) -> str | None:
-    distribution = policy.distribution
-    earlier = [target_tag(distribution, target.name), TagPolicy(distribution).tag_for(target.module or "")]
-    return next(
-        (policy.renames[mark_of(tag)] for tag in earlier if tag and mark_of(tag) in policy.renames), target.module
-    )
+    """Find a module's import name. An earlier build may have shown that the build system has it wrong."""
+    for tag in (target_tag(policy.distribution, target.name), module_tag(policy.distribution, target.module or "")):
+        if mark_of(tag) in policy.renames:
+            return policy.renames[mark_of(tag)]
+    return target.module
 
 
 def _tag(target: BuildTarget, module: str | None, policy: TagPolicy) -> str | None:

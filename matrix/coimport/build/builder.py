@@ -55,7 +55,7 @@ class Builder(Protocol):
 
 
 def run_logged(command: Sequence[str], variables: Mapping[str, str], folder: Path) -> tuple[int, str]:
-    """The exit code and all of the output, of which `run_process` would keep only the end."""
+    """Returns the exit code and all of the output, of which `run_process` would keep only the end."""
     progress.announce_command(command)
     variables = {**variables, process_tree.MARK_NAME: process_tree.MARK}
     process = subprocess.Popen(
@@ -87,9 +87,10 @@ def run_logged(command: Sequence[str], variables: Mapping[str, str], folder: Pat
 
 def build_failure(job: Job, log: str, hint: str, kind: type[BuildError] = BuildError) -> BuildError:
     lines = [line[-500:] for line in log.strip().splitlines()]
-    head, tail = lines[:-_SHOWN_LINES], lines[-_SHOWN_LINES:]
-    earlier = [line for line in dict.fromkeys(head) if _COMPLAINT.search(line) and line not in tail]
-    shown = [*earlier[:_SHOWN_COMPLAINTS], "...", *tail] if earlier else tail
+    shown = lines[-_SHOWN_LINES:]
+    complaints = [line for line in dict.fromkeys(lines) if _COMPLAINT.search(line) and line not in shown]
+    if complaints:
+        shown = [*complaints[:_SHOWN_COMPLAINTS], "...", *shown]
     what = "failed its own tests" if kind is ProjectTestsError else "failed to build"
     error = kind(f"{job.recipe.name} {what} for {job.build.id}", hint, "\n".join(shown))
     error.log = log

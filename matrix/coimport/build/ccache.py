@@ -10,7 +10,7 @@ from coimport.support import cache
 
 
 def with_ccache(variables: Mapping[str, str], work: Path) -> dict[str, str]:
-    """The user's own CCACHE_ variables win."""
+    """Returns the build's variables with ccache set up. The user's own CCACHE_ variables win."""
     if not (ccache := shutil.which("ccache")):
         return dict(variables)
     settings = {
@@ -25,7 +25,10 @@ def with_ccache(variables: Mapping[str, str], work: Path) -> dict[str, str]:
         return settings | {f"CMAKE_{name}_COMPILER_LAUNCHER": ccache for name in ("C", "CXX")} | dict(variables)
     # Under the compiler's own name it reaches every backend, and none of them sees a different command.
     (links := work / "cc").mkdir(exist_ok=True)
-    for name in {command_words(variables[each])[0] for each in ("CC", "CXX")} - {"ccache", "sccache"}:
-        if "/" not in name and shutil.which(name) and not (links / name).exists():
+    for variable in ("CC", "CXX"):
+        name = command_words(variables[variable])[0]
+        if name in ("ccache", "sccache") or "/" in name:
+            continue
+        if shutil.which(name) and not (links / name).exists():
             (links / name).symlink_to(os.path.abspath(ccache))
     return {**settings, **variables, "PATH": f"{links}{os.pathsep}{variables['PATH']}"}

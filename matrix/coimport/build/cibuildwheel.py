@@ -11,8 +11,10 @@ import re
 import shlex
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
+from coimport.build import msvc
 from coimport.build.builder import Job, Output, ProjectTestsError, build_failure, only_wheel, run_logged
 from coimport.build.cibuildwheel_root import SETTINGS_FILES, text_of, working_folder
 from coimport.build.host import HostBuilder
@@ -66,7 +68,7 @@ class CibuildwheelBuilder:
 
 
 def choose_identifier(job: Job, command: list[str], variables: dict[str, str], folder: Path) -> str:
-    """`--only` overrides the project's `skip`, so first ask whether the project builds this wheel at all."""
+    """Asks cibuildwheel whether the project builds this wheel at all, since `--only` overrides its `skip`."""
     wanted, target = job.build.wheel_id, job.build.target
     if int(target.python.partition(".")[2]) < _OLDEST_MINOR:
         hint = f"Take {target.python} out of `pythons` in [tool.coimport], or build it with --builder host."
@@ -84,8 +86,12 @@ def choose_identifier(job: Job, command: list[str], variables: dict[str, str], f
 
 
 def repair_warnings(log: str) -> tuple[str, ...]:
-    lines = (line for step in _REPAIR_STEP.findall(log) for line in step.splitlines())
-    return tuple(dict.fromkeys(found[1].strip() for line in lines if (found := _WARNING.match(line[:2000]))))
+    warnings = []
+    for step in _REPAIR_STEP.findall(log):
+        for line in step.splitlines():
+            if found := _WARNING.match(line[:2000]):
+                warnings.append(found[1].strip())
+    return tuple(dict.fromkeys(warnings))
 
 
 def _install_backend(job: Job, request: Request, project: Path) -> None:
@@ -104,7 +110,7 @@ def _install_backend(job: Job, request: Request, project: Path) -> None:
 
 
 def _make_links_real(copy: Path, package: Path) -> None:
-    """A link to the real repository, or to a dependency's build tree, would dangle in the container."""
+    """Replaces links to the real repository or to a dependency's build tree, which would dangle in the container."""
     if (copy / ".git").is_dir():
         hide_from_git(copy, [(package / "pyproject.toml").as_posix()])
     for parent, folders, _ in os.walk(copy):
@@ -116,28 +122,39 @@ def _make_links_real(copy: Path, package: Path) -> None:
 
 
 def _variables(job: Job, request: Request, work: Path) -> dict[str, str]:
-    variables = {name: value for name, value in os.environ.items() if name not in ("CIBW_PLATFORM", "GITHUB_ACTIONS")}
-    variables.pop("GITHUB_STEP_SUMMARY", None)
+    variables = dict(os.environ)
+    if job.build.toolchain is Toolchain.MSVC:
+        variables = msvc.compiler_variables(job.build.target.arch)
+    for dropped in ("CIBW_PLATFORM", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY"):
+        variables.pop(dropped, None)
     variables |= {"CIBW_LOG_FOLD_MODE": "disabled", "PYTHONUNBUFFERED": "1", BUILD_FOLDER_VARIABLE: str(work / "b")}
     if job.build.toolchain is Toolchain.MINGW:
         variables |= toolchain_variables(job.build, work)
     if not shutil.which("docker"):
         variables |= _podman_unless_chosen(job.project)
-    suffixes = ("", f"_{job.build.target.platform.upper()}")
-    steps = [] if job.runs_tests else ["TEST_COMMAND"]
-    if request.survey:  # this wheel is only read, and carries a file that its RECORD lacks
-        steps = ["REPAIR_WHEEL_COMMAND", "TEST_COMMAND", "AUDIT_COMMAND"]
-    variables |= {f"CIBW_{step}{suffix}": "" for step in steps for suffix in suffixes}
+    platform_suffix = f"_{job.build.target.platform.upper()}"
+    for step in _steps_left_out(job, request):
+        variables[f"CIBW_{step}"] = variables[f"CIBW_{step}{platform_suffix}"] = ""
     if job.config_settings:
-        name = next((name for suffix in suffixes[::-1] if (name := f"CIBW_CONFIG_SETTINGS{suffix}") in variables), None)
-        added = shlex.join(f"{key}={value}" for key, value in job.config_settings.items())
-        if name is None:
-            name = "CIBW_CONFIG_SETTINGS"
-            variables["CIBW_INHERIT"] = "; ".join(
-                filter(None, [os.environ.get("CIBW_INHERIT"), "config-settings: append"])
-            )
-        variables[name] = f"{variables.get(name, '')} {added}".strip()
+        _add_config_settings(variables, job.config_settings, platform_suffix)
     return variables
+
+
+def _steps_left_out(job: Job, request: Request) -> list[str]:
+    if request.survey:  # this wheel is only read, and carries a file that its RECORD lacks
+        return ["REPAIR_WHEEL_COMMAND", "TEST_COMMAND", "AUDIT_COMMAND"]
+    return [] if job.runs_tests else ["TEST_COMMAND"]
+
+
+def _add_config_settings(variables: dict[str, str], settings: Mapping[str, str], platform_suffix: str) -> None:
+    """Adds them to the user's variable if there is one, and otherwise to the project's own settings."""
+    added = shlex.join(f"{key}={value}" for key, value in settings.items())
+    for name in (f"CIBW_CONFIG_SETTINGS{platform_suffix}", "CIBW_CONFIG_SETTINGS"):
+        if name in variables:
+            variables[name] = f"{variables[name]} {added}".strip()
+            return
+    variables["CIBW_CONFIG_SETTINGS"] = added
+    variables["CIBW_INHERIT"] = "; ".join(filter(None, [variables.get("CIBW_INHERIT"), "config-settings: append"]))
 
 
 def _podman_unless_chosen(project: Path) -> dict[str, str]:

@@ -14,25 +14,48 @@ _UPWARD_PATH = re.compile(r"(?<![\w.])\.\.(?:/[\w.+-]+)*(?!\.)")
 _LOOKS_UP = re.compile(
     r"setuptools.scm|hatch-vcs|versioneer|versioningit|vcs_tag|git\W+describe|GIT_EXECUTABLE|parent\.parent|parents\["
 )
+_BELOW_THE_FOLDER = re.compile(r"\{project\}/([\w./+-]+)")
 _MEANS_THE_FOLDER = re.compile(r"(?i)\{project\}|test.sources|before.(all|build)|repair.wheel.command")
 
 
 def working_folder(project: Path) -> Path:
-    """The top of the repository, unless the settings were written for the folder that coimport runs in."""
-    here = Path.cwd().resolve()
-    is_configured = any((here / name).is_file() for name in ("pyproject.toml", "coimport.toml"))
-    repository = repository_of(project) if ask_git(project, "ls-files", "--", *SETTINGS_FILES, *_SCRIPTS) else None
-    inner = here if is_configured and project.is_relative_to(here) else repository_of(project) or project
-    settings = text_of(project, SETTINGS_FILES) + str([each for each in os.environ.items() if "CIBW_" in each[0]])
-    scripts = settings + text_of(project, _SCRIPTS)
-    reached = (Path(os.path.normpath(project / path)) for path in _UPWARD_PATH.findall(scripts))
-    outside = [path for path in reached if os.path.exists(path) and not path.is_relative_to(inner)]
+    """Returns the top of the repository, unless the settings were written for the folder that coimport runs in."""
+    inner = _innermost_choice(project)
+    settings = text_of(project, SETTINGS_FILES)
+    for name, value in os.environ.items():
+        if "CIBW_" in name:
+            settings += f"\n{name}={value}"
+    scripts = f"{settings}\n{text_of(project, _SCRIPTS)}"
+    outside = _reached_outside(inner, project, scripts)
+    is_tracked = ask_git(project, "ls-files", "--", *SETTINGS_FILES, *_SCRIPTS)
+    repository = repository_of(project) if is_tracked else None
     if repository is None or repository.is_relative_to(inner):
-        return Path(os.path.commonpath([inner, *(path for path in outside if path not in project.parents)]))
-    named = re.findall(r"\{project\}/([\w./+-]+)", settings)
-    is_for_the_top = any(os.path.exists(repository / name) and not os.path.exists(inner / name) for name in named)
-    needs_more = outside or is_for_the_top or _LOOKS_UP.search(scripts)
-    return repository if needs_more or not _MEANS_THE_FOLDER.search(settings) else inner
+        neighbours = [path for path in outside if path not in project.parents]
+        return Path(os.path.commonpath([inner, *neighbours]))
+    if outside or _LOOKS_UP.search(scripts) or not _MEANS_THE_FOLDER.search(settings):
+        return repository
+    for name in _BELOW_THE_FOLDER.findall(settings):
+        if os.path.exists(repository / name) and not os.path.exists(inner / name):
+            return repository
+    return inner
+
+
+def _innermost_choice(project: Path) -> Path:
+    here = Path.cwd().resolve()
+    is_configured = (here / "pyproject.toml").is_file() or (here / "coimport.toml").is_file()
+    if is_configured and project.is_relative_to(here):
+        return here
+    return repository_of(project) or project
+
+
+def _reached_outside(folder: Path, project: Path, scripts: str) -> list[Path]:
+    """Lists what the build scripts reach by `..` that lies outside `folder`."""
+    outside = []
+    for relative in _UPWARD_PATH.findall(scripts):
+        path = Path(os.path.normpath(project / relative))
+        if os.path.exists(path) and not path.is_relative_to(folder):
+            outside.append(path)
+    return outside
 
 
 def text_of(project: Path, names: tuple[str, ...]) -> str:

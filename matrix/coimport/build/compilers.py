@@ -4,6 +4,7 @@ import functools
 import os
 import shlex
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from coimport.errors import MissingToolError
@@ -32,25 +33,33 @@ class Compilers:
 
 
 def find_compilers(toolchain: Toolchain) -> Compilers:
-    """The user's CC and CXX stand, unless they are plainly another toolchain's."""
+    """Finds the toolchain's compilers. The user's CC and CXX stand, unless they are plainly another toolchain's."""
     host = host_target().platform
-    is_cross = toolchain is Toolchain.MINGW and host is not Platform.WINDOWS
-    pairs = _CROSS_MINGW if is_cross else (_NAMES[toolchain],)
-    if (chosen := os.environ.get("CXX")) and not is_cross:
-        if not shutil.which(command_words(chosen)[0]):
-            raise MissingToolError(f"the compiler in CXX, {chosen}, is not installed", "Fix CXX, or unset it.")
-        if toolchain_of(chosen) in (None, toolchain):
-            return Compilers(os.environ.get("CC") or pairs[0][0], chosen)
+    if toolchain is Toolchain.MINGW and host is not Platform.WINDOWS:
+        return _first_installed(_CROSS_MINGW, toolchain, host)
+    c, cxx = _NAMES[toolchain]
+    users_c, users_cxx = os.environ.get("CC"), os.environ.get("CXX")
+    if not users_cxx:
+        return Compilers(users_c or c, _first_installed([(c, cxx)], toolchain, host).cxx)
+    if not shutil.which(command_words(users_cxx)[0]):
+        raise MissingToolError(f"the compiler in CXX, {users_cxx}, is not installed", "Fix CXX, or unset it.")
+    if toolchain_of(users_cxx) in (None, toolchain):
+        return Compilers(users_c or c, users_cxx)
+    return _first_installed([(c, cxx)], toolchain, host)
+
+
+def _first_installed(pairs: Sequence[tuple[str, str]], toolchain: Toolchain, host: Platform) -> Compilers:
     for c, cxx in pairs:
         if shutil.which(c) and shutil.which(cxx) and toolchain_of(cxx) in (None, toolchain):
-            return Compilers(c if is_cross or chosen else os.environ.get("CC") or c, cxx)
+            return Compilers(c, cxx)
     how = _HOW_TO_ADD.get((host, toolchain))
     hint = f"Run: {how}" if how else "Choose another --toolchain."
     raise MissingToolError(f"the {toolchain} C++ compiler, {pairs[0][1]}, is not installed", hint)
 
 
 def toolchain_in_variables() -> Toolchain | None:
-    return toolchain_of(chosen) if (chosen := os.environ.get("CXX")) else None
+    chosen = os.environ.get("CXX")
+    return toolchain_of(chosen) if chosen else None
 
 
 def toolchain_of(command: str) -> Toolchain | None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from coimport.errors import MissingToolError
 from coimport.hosts.wine import windows_path, wine_command, wine_environment
 from coimport.model.environments import Environment
+from coimport.model.targets import host_target
 from coimport.support.processes import run_process
 
 FOLDER_VARIABLE = "COIMPORT_MSVC"
@@ -26,6 +27,8 @@ _BUILD_VARIABLES = {
     "CMAKE_GENERATOR": "Ninja",
     "DISTUTILS_USE_SDK": "1",  # setuptools then takes cl from PATH
 }
+_VS_ARCHS = {"x86_64": "x64", "x86": "x86", "arm64": "arm64"}
+_LIKE_MSVC = re.compile(r"\b(cl|icx)\b", re.IGNORECASE)
 # The server that writes .pdb files does not start under Wine.
 _WITHOUT_PDB = (
     "-DCMAKE_TRY_COMPILE_CONFIGURATION=Release -DCMAKE_POLICY_DEFAULT_CMP0141=NEW "
@@ -76,11 +79,11 @@ class WineLauncher:
         return windows_path(path)
 
     def command(self, arguments: Sequence[str]) -> list[str]:
-        words = (windows_path(Path(each)) if "/" in each else each for each in arguments)
+        words = [windows_path(Path(word)) if "/" in word else word for word in arguments]
         return wine_command(self.environment.python, *words)
 
     def variables(self, toolchain: Mapping[str, str]) -> dict[str, str]:
-        """The environment's tools have no .exe launchers here."""
+        """Puts the tools on Wine's path. The environment's own have no .exe launchers here."""
         home, programs = self.environment.interpreter.executable.parent, self.environment.site_dirs[0] / "bin"
         folders = [*find_copy().programs, self.environment.scripts, programs, home, home / "Library" / "bin"]
         variables = {**wine_environment(), **toolchain, "WINEPATH": ";".join(map(windows_path, folders))}
@@ -91,7 +94,7 @@ class WineLauncher:
 
 @functools.cache
 def find_visual_studio(arch: str) -> Path:
-    """Its vcvarsall.bat."""
+    """Returns the path of its vcvarsall.bat."""
     vswhere = Path(os.environ.get("PROGRAMFILES(X86)", ""), "Microsoft Visual Studio", "Installer", "vswhere.exe")
     component = f"Microsoft.VisualStudio.Component.VC.Tools.{'ARM64' if arch == 'arm64' else 'x86.x64'}"
     homes = [os.environ.get("VSINSTALLDIR", "")]
@@ -104,21 +107,47 @@ def find_visual_studio(arch: str) -> Path:
     raise MissingToolError("Visual Studio's C++ tools are not installed", _INSTALL_HINT)
 
 
+def host_build_variables(arch: str) -> dict[str, str]:
+    return developer_variables(arch) | _BUILD_VARIABLES
+
+
+def compiler_variables(arch: str) -> dict[str, str]:
+    """Makes MSVC the compiler that Meson and Ninja find, and leaves the project its own generator.
+
+    They would take a `gcc` on PATH first, and GitHub's runners have one. A user's `clang-cl` stands.
+    """
+    variables = dict(developer_variables(arch))
+    for name in ("CC", "CXX"):
+        if not _LIKE_MSVC.search(variables.get(name, "")):
+            variables[name] = "cl"
+    return variables
+
+
 @functools.cache
 def developer_variables(arch: str) -> dict[str, str]:
-    """Those of a developer prompt. One that the user has opened for this architecture is kept."""
-    wanted = "arm64" if arch == "arm64" else "x64"
-    if os.environ.get("VSCMD_ARG_TGT_ARCH") == wanted:
-        return dict(os.environ) | _BUILD_VARIABLES
-    script = find_visual_studio(arch)
+    """Returns those of a developer prompt. One that the user has opened for this architecture is kept."""
+    wanted = _VS_ARCHS[arch]
+    variables = dict(os.environ) if os.environ.get("VSCMD_ARG_TGT_ARCH") == wanted else _open_prompt(arch)
+    # Git Bash puts GNU's link.exe before MSVC's, which lies beside cl.exe.
+    if compiler := shutil.which("cl", path=variables.get("PATH", "")):
+        variables["PATH"] = f"{Path(compiler).parent};{variables['PATH']}"
+    return variables
+
+
+def _open_prompt(arch: str) -> dict[str, str]:
+    script, wanted, here = find_visual_studio(arch), _VS_ARCHS[arch], _VS_ARCHS[host_target().arch]
+    tools = wanted if wanted == here else f"{here}_{wanted}"
     # One string, because cmd has quoting rules of its own; /u makes `set` write UTF-16 whatever the code page.
-    command = f'cmd /u /d /s /c ""{script}" {wanted} >nul && set"'
+    command = f'cmd /u /d /s /c ""{script}" {tools} >nul && set"'
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    pairs = (line.partition("=") for line in done.stdout.decode("utf-16-le", "replace").splitlines())
-    variables = {name.upper(): value for name, _, value in pairs if name and value}
+    variables = {}
+    for line in done.stdout.decode("utf-16-le", "replace").splitlines():
+        name, _, value = line.partition("=")
+        if name and value:
+            variables[name.upper()] = value
     if "INCLUDE" not in variables:
         raise MissingToolError(f"{script} did not set up a compiler for {wanted}", _INSTALL_HINT)
-    return variables | _BUILD_VARIABLES
+    return variables
 
 
 def _newest(folders: list[Path]) -> Path | None:

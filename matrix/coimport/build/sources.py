@@ -23,16 +23,26 @@ class Sources:
 
 
 def read_sources(root: Path) -> Sources:
-    """Files that git ignores count, and links are followed. Only what tools and coimport itself wrote is left out."""
-    tracked = set((ask_git(root, "ls-files", "-z") or "").split("\0"))
+    """Lists all but what tools and coimport itself wrote. Files that git ignores count, and links are followed."""
     found = set(_walk(root, root, Outputs(root), frozenset()))
-    found |= {name for name in tracked - found if (root / name).is_file()}
-    borrowed = {name for name in found if (root / name).is_dir()}
-    files = sorted(name for name in found - borrowed)
-    borrowed = {folder for folder in borrowed if not any(name.startswith(f"{folder}/") for name in files)}
-    scripts = (root / name for name in files if _BUILD_SCRIPT.fullmatch(name.rpartition("/")[2]))
-    text = "\n".join(path.read_text("utf-8", "replace") for path in scripts)
-    return Sources(root, tuple(files), tuple(sorted(borrowed)), text)
+    for name in (ask_git(root, "ls-files", "-z") or "").split("\0"):
+        if name not in found and (root / name).is_file():
+            found.add(name)
+    files, folders, scripts = [], [], []
+    for name in sorted(found):
+        path = root / name
+        if path.is_dir():
+            folders.append(name)
+            continue
+        files.append(name)
+        if _BUILD_SCRIPT.fullmatch(path.name):
+            scripts.append(path.read_text("utf-8", "replace"))
+    borrowed = [folder for folder in folders if not _holds_any(folder, files)]
+    return Sources(root, tuple(files), tuple(borrowed), "\n".join(scripts))
+
+
+def _holds_any(folder: str, files: list[str]) -> bool:
+    return any(name.startswith(f"{folder}/") for name in files)
 
 
 def _walk(root: Path, folder: Path, outputs: Outputs, above: frozenset[Path]) -> Iterator[str]:
@@ -47,7 +57,7 @@ def _walk(root: Path, folder: Path, outputs: Outputs, above: frozenset[Path]) ->
             continue
         if path.is_dir():
             if path.name.endswith(".egg-info") and (root / "PKG-INFO").is_file():  # an sdist's list of its files
-                yield from (f"{name}/{each.name}" for each in path.iterdir() if each.is_file())
+                yield from (f"{name}/{file.name}" for file in path.iterdir() if file.is_file())
             elif not outputs.has_folder(path):
                 yield from _walk(root, path, outputs, above | {real})
             elif "/" in name and not name.startswith("build/") and (path / "CMakeCache.txt").exists():

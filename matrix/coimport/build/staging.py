@@ -3,11 +3,11 @@
 import os
 import shutil
 import stat
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from coimport.build.sources import Sources
+from coimport.hosts.links import link
 from coimport.plan.checkout import ask_git
 
 _LEVELS_ABOVE = 3
@@ -32,7 +32,7 @@ def stage(sources: Sources, work: Path, skipped: list[str]) -> Path:
         (copy / name).chmod((copy / name).stat().st_mode | stat.S_IWUSR)
     for name in sources.borrowed:
         (copy / name).parent.mkdir(parents=True, exist_ok=True)
-        _link(root / name, copy / name)
+        link(root / name, copy / name)
     for real, shadow in zip(root.parents, copy.parents[: len(root.relative_to(top).parts)], strict=False):
         skipped += _link_neighbours(real, shadow)
     if repository:
@@ -41,7 +41,10 @@ def stage(sources: Sources, work: Path, skipped: list[str]) -> Path:
 
 
 def repository_of(folder: Path) -> Path | None:
-    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    for candidate in (folder, *folder.parents):
+        if (candidate / ".git").exists():
+            return candidate
+    return None
 
 
 def hide_from_git(repository: Path, names: list[str]) -> None:
@@ -62,19 +65,29 @@ def _shadow_repository(real: Path, shadow: Path, root: Path) -> None:
     for name, folder in copied.items():
         if (folder / name).is_file():
             shutil.copy2(folder / name, private / name)
-    for name in (name for name in _HISTORY if (common / name).is_dir()):
-        _link(common / name, private / name)
+    for name in _HISTORY:
+        if (common / name).is_dir():
+            link(common / name, private / name)
     configure = ("config", "--file", str(private / "config"))
     ask_git(shadow.parent, *configure, "--unset", "core.worktree")  # a submodule has one
     # A build that runs `git submodule update` must leave alone those that were copied.
     paths = ask_git(real, "config", "--file", ".gitmodules", "-z", "--get-regexp", r"\.path$") or ""
-    for key, _, path in (record.partition("\n") for record in paths.split("\0")[:-1]):
+    for record in paths.split("\0")[:-1]:
+        key, _, path = record.partition("\n")
         if (real / path / ".git").exists():
             ask_git(shadow, *configure, f"{key.removesuffix('.path')}.update", "none")
-    # The copy differs from the commit in its neighbours, and wherever it followed a link.
-    listed = (record.partition("\t") for record in (ask_git(real, "ls-files", "--stage", "-z") or "").split("\0")[:-1])
-    differing = [name for facts, _, name in listed if not facts.startswith("100") or root not in (real / name).parents]
-    hide_from_git(shadow, differing)
+    hide_from_git(shadow, _changed_by_staging(real, root))
+
+
+def _changed_by_staging(repository: Path, root: Path) -> list[str]:
+    """Lists where the copy differs from the commit: in its neighbours, and wherever it followed a link."""
+    names = []
+    for record in (ask_git(repository, "ls-files", "--stage", "-z") or "").split("\0")[:-1]:
+        facts, _, name = record.partition("\t")
+        is_plain_file = facts.startswith("100")
+        if not is_plain_file or root not in (repository / name).parents:
+            names.append(name)
+    return names
 
 
 def _link_neighbours(real: Path, shadow: Path) -> Iterator[str]:
@@ -82,24 +95,10 @@ def _link_neighbours(real: Path, shadow: Path) -> Iterator[str]:
         names = os.listdir(real)
     except OSError:  # a folder above the project need not be readable
         return
-    for name in (name for name in names if name != ".git" and not os.path.lexists(shadow / name)):
+    for name in names:
+        if name == ".git" or os.path.lexists(shadow / name):
+            continue
         try:
-            _link(real / name, shadow / name)
+            link(real / name, shadow / name, largest_copied=_LARGEST_COPIED_NEIGHBOUR)
         except OSError as error:
             yield f"coimport: the build cannot see {real / name}: {error.strerror}\n"
-
-
-def _link(real: Path, place: Path) -> None:
-    if sys.platform != "win32":
-        place.symlink_to(real)
-    elif real.is_dir():  # a symbolic link would need a privilege
-        import _winapi
-
-        _winapi.CreateJunction(str(real), str(place))
-    else:
-        try:
-            os.link(real, place)
-        except OSError:  # the cache is on another drive
-            if real.stat().st_size > _LARGEST_COPIED_NEIGHBOUR:
-                raise
-            shutil.copyfile(real, place)

@@ -11,13 +11,15 @@ from coimport.build.ccache import with_ccache
 from coimport.build.compilers import Compilers, find_compilers
 from coimport.build.cross import cross_variables, find_zig, zig_compilers
 from coimport.errors import MissingToolError
+from coimport.hosts.foreign_python import can_emulate
 from coimport.install.interpreters import cannot_run
 from coimport.model.environments import Environment
-from coimport.model.targets import TOOLCHAINS_FOR, Build, Platform, Toolchain, host_target
+from coimport.model.targets import TOOLCHAINS_FOR, Build, Platform, Target, Toolchain, host_target
 from coimport.support.conda import EXTRA_HINT
 
 # CPython's pyconfig.h defines MS_WIN64 only for MSVC before 3.12. No Windows has MinGW's runtime, so it is linked in.
 _MINGW_FLAGS = "-DMS_WIN64= -static -Wl,--exclude-libs,libgcc_eh.a"
+_OLDEST_MACOS = {"arm64": "11.0", "x86_64": "10.13"}
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,8 @@ def is_cross(build: Build) -> bool:
 
 
 def require_toolchain(build: Build) -> None:
+    """Raises MissingToolError unless this machine can make the build."""
     host, target, toolchain = host_target(), build.target, build.toolchain
-    where = f"{target.platform} {target.arch}"
     if toolchain not in TOOLCHAINS_FOR[target.platform]:
         choices = " or ".join(TOOLCHAINS_FOR[target.platform])
         raise MissingToolError(f"{toolchain} does not build for {target.platform}", f"Choose --toolchain {choices}.")
@@ -61,38 +63,62 @@ def require_toolchain(build: Build) -> None:
         hint = 'Set builder = "cibuildwheel" in [tool.coimport], or build it on such a machine.'
         raise MissingToolError(f"the host builder cannot build for {target} on this machine", hint)
     if is_cross(build):
-        if host.platform is Platform.WINDOWS or (toolchain is Toolchain.MINGW and target.arch != "x86_64"):
-            raise MissingToolError(f"{toolchain} cannot build for {where} on this machine", f"Run it on {where}.")
-        find_zig() if toolchain is Toolchain.ZIG else find_compilers(toolchain)
-        if not importlib.util.find_spec("rattler"):
-            raise MissingToolError(f"Python's headers for {where} need py-rattler", EXTRA_HINT)
-    elif toolchain is Toolchain.MSVC and host.platform is Platform.LINUX and target.arch == host.arch:
+        _require_cross_compiler(build)
+    elif toolchain is Toolchain.MSVC and can_emulate(target):
         msvc.find_copy()
         if obstacle := cannot_run(target):
             raise obstacle
     elif (target.platform, target.arch) != (host.platform, host.arch):
         other_way = " `--toolchain zig` makes a test wheel here." if target.platform is Platform.MACOS else ""
-        raise MissingToolError(
-            f"{toolchain} cannot build for {where} on this machine", f"Run it on {where}.{other_way}"
-        )
+        raise _not_on_this_machine(build, other_way)
     elif toolchain is Toolchain.MSVC:
         msvc.find_visual_studio(target.arch)
     else:
         find_compilers(toolchain)
 
 
+def _require_cross_compiler(build: Build) -> None:
+    target = build.target
+    if host_target().platform is Platform.WINDOWS or (build.toolchain is Toolchain.MINGW and target.arch != "x86_64"):
+        raise _not_on_this_machine(build)
+    if build.toolchain is Toolchain.ZIG:
+        find_zig()
+    else:
+        find_compilers(build.toolchain)
+    if not importlib.util.find_spec("rattler"):
+        raise MissingToolError(f"Python's headers for {target.platform} {target.arch} need py-rattler", EXTRA_HINT)
+
+
+def _not_on_this_machine(build: Build, other_way: str = "") -> MissingToolError:
+    where = f"{build.target.platform} {build.target.arch}"
+    message = f"{build.toolchain} cannot build for {where} on this machine"
+    return MissingToolError(message, f"Run it on {where}.{other_way}")
+
+
 def toolchain_variables(build: Build, folder: Path) -> dict[str, str]:
-    """`folder` takes any file that they need."""
+    """Returns the variables that select the toolchain. `folder` takes any file that they need."""
     if build.toolchain is Toolchain.MSVC:
-        return msvc.developer_variables(build.target.arch) if os.name == "nt" else msvc.find_copy().variables()
+        if can_emulate(build.target):
+            return msvc.find_copy().variables()
+        return msvc.host_build_variables(build.target.arch)
     if build.toolchain is Toolchain.ZIG:
         return cross_variables(build.target, zig_compilers(build.target, folder), folder)
     compilers = find_compilers(build.toolchain)
     if build.toolchain is not Toolchain.MINGW:
-        return {"CC": compilers.c, "CXX": compilers.cxx}
+        return {"CC": compilers.c, "CXX": compilers.cxx, **_for_one_cpu(build.target)}
     compilers = Compilers(f"{compilers.c} {_MINGW_FLAGS}", f"{compilers.cxx} {_MINGW_FLAGS}")
     if is_cross(build):
         return cross_variables(build.target, compilers, folder)
     (folder / "mingw.cfg").write_text("[build]\ncompiler = mingw32\n", "utf-8")
     chosen = {"CMAKE_GENERATOR": "Ninja", "DIST_EXTRA_CONFIG": str(folder / "mingw.cfg")}
     return {"CC": compilers.c, "CXX": compilers.cxx, **chosen}
+
+
+def _for_one_cpu(target: Target) -> dict[str, str]:
+    """With python.org's Python, which GitHub's runners have, setuptools would make every macOS wheel universal2."""
+    if target.platform is not Platform.MACOS or {"ARCHFLAGS", "_PYTHON_HOST_PLATFORM"} & os.environ.keys():
+        return {}
+    version = os.environ.get("MACOSX_DEPLOYMENT_TARGET") or _OLDEST_MACOS[target.arch]
+    if "." not in version:
+        version += ".0"
+    return {"ARCHFLAGS": f"-arch {target.arch}", "_PYTHON_HOST_PLATFORM": f"macosx-{version}-{target.arch}"}

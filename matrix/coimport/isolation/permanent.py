@@ -36,16 +36,22 @@ def cmake_block(defines: Sequence[Define]) -> str:
 
 
 def setuptools_lines(defines: Sequence[Define]) -> str:
-    return "\n".join(f"# in the Extension {each.name}\ndefine_macros=[{each.macro!r}]," for each in defines)
+    lines = []
+    for define in defines:
+        lines += [f"# in the Extension {define.name}", f"define_macros=[{define.macro!r}],"]
+    return "\n".join(lines)
 
 
 def meson_lines(defines: Sequence[Define]) -> str:
-    line = "# in the extension_module of {}\ncpp_args: ['-D{}={}'],"
-    return "\n".join(line.format(each.name, *each.macro) for each in defines)
+    lines = []
+    for define in defines:
+        name, value = define.macro
+        lines += [f"# in the extension_module of {define.name}", f"cpp_args: ['-D{name}={value}'],"]
+    return "\n".join(lines)
 
 
 def with_block(script: bytes, block: str) -> bytes:
-    """`script` with `block` in place of an earlier one, or else at the end. Its encoding and line ends stay."""
+    """Put `block` in place of an earlier one, or else at the end. The script's encoding and line ends stay."""
     newline = b"\r\n" if b"\r\n" in script else b"\n"
     data = block.encode().replace(b"\n", newline)
     if b"\0" in script or script.count(_BEGIN.encode()) != len(_BLOCK.findall(script)):
@@ -54,4 +60,6 @@ def with_block(script: bytes, block: str) -> bytes:
         )
     if _BLOCK.search(script):
         return _BLOCK.sub(lambda _: data, script, count=1)
-    return script + (b"" if script.endswith(b"\n") else newline) + newline + data + newline
+    if not script.endswith(b"\n"):
+        script += newline
+    return script + newline + data + newline

@@ -30,11 +30,12 @@ class Rewrite:
 
     files: Mapping[str, bytes] = field(default_factory=dict)
     removed: frozenset[str] = frozenset()
+    renamed: Binary | None = None  # the library that has another name now
 
 
 def with_own_ids(binaries: Sequence[Binary], read: Callable[[str], bytes], tag: str) -> Rewrite:
-    """Binaries that shared an id still do, with each other and with any that are given the same `tag`."""
-    ids = sorted({each for binary in binaries for each in binary.pybind11_ids})
+    """Give the binaries new ids. Those that shared one still do, also with any that get the same `tag` later."""
+    ids = sorted(frozenset().union(*(binary.pybind11_ids for binary in binaries)))
     if not ids:
         names = ", ".join(binary.path for binary in binaries)
         raise IncompleteError(f"found no pybind11 id in {names}", _REBUILD)
@@ -42,42 +43,59 @@ def with_own_ids(binaries: Sequence[Binary], read: Callable[[str], bytes], tag: 
     for binary in binaries:
         data = read(binary.path)
         try:
-            if (changed := with_new_ids(data, ids, tag)) != data:
-                files[binary.path] = _signed_as_before(binary, data, changed, _REBUILD)
+            changed = with_new_ids(data, ids, tag)
         except IdError as error:
             raise IncompleteError(f"cannot give {binary.path} its own pybind11 id: {error}", _REBUILD) from error
+        if changed != data:
+            files[binary.path] = _signed_as_before(binary, data, changed, _REBUILD)
     return Rewrite(files)
 
 
 def with_library_renamed(library: Binary, binaries: Sequence[Binary], read: Callable[[str], bytes]) -> Rewrite:
-    """Copies of the library under other file names, which is how a wheel holds symbolic links, go along."""
+    """Give the library a unique name, in itself and in the `binaries` that need it.
+
+    Copies of the library under other file names, which is how a wheel holds symbolic links, go along.
+    """
     old = library.library_name or library.name
     if library.platform is Platform.MACOS or library.module or "/" in old:
         raise IncompleteError(f"cannot rename {library.path}: it is not a plain ELF or Windows library", _RENAME)
     is_windows = library.platform is Platform.WINDOWS
     new = _unique_name(old, library.distribution.encode() + read(library.path), same_length=is_windows)
     files, removed = {}, set()
-    for binary in {each.path: each for each in (*binaries, library)}.values():
-        is_copy = binary.library_name == library.library_name and binary.distribution == library.distribution
-        if not is_copy and old not in binary.needed:
-            continue
-        path, data = binary.path, read(binary.path)
-        if not is_windows:
-            data = _patchelf(binary, data, ["--set-soname", new] if is_copy else ["--replace-needed", old, new])
-        elif not is_copy:  # Windows goes by the file's name alone, so a signed library can be renamed
-            data = _signed_as_before(binary, data, with_dll_renamed(data, old, new), _RENAME)
-        image = _image(binary, data)
-        if not (is_windows or image.own_name == new if is_copy else new in image.needed and old not in image.needed):
-            raise IncompleteError(f"cannot rename {old} in {path}: the old name is still there", _RENAME)
-        if is_copy and (binary.name.lower() if is_windows else binary.name) == old:
-            removed.add(path)
-            path = path.removesuffix(binary.name) + new
-        files[path] = data
-    return Rewrite(files, frozenset(removed))
+    for binary in dict.fromkeys([*binaries, library]):
+        if (binary.distribution, binary.library_name) == (library.distribution, library.library_name):
+            path, file_name = binary.path, binary.name.lower() if is_windows else binary.name
+            if file_name == old:
+                removed.add(path)
+                path = path.removesuffix(binary.name) + new
+            files[path] = _with_own_name(binary, read(binary.path), old, new)
+        elif old in binary.needed:
+            files[binary.path] = _with_needed_name(binary, read(binary.path), old, new)
+    return Rewrite(files, frozenset(removed), library)
+
+
+def _with_own_name(library: Binary, data: bytes, old: str, new: str) -> bytes:
+    if library.platform is Platform.WINDOWS:  # it goes by the file's name alone, so a signed library can be renamed
+        return data
+    changed = _patchelf(library, data, ["--set-soname", new])
+    if _image(library, changed).own_name != new:
+        raise IncompleteError(f"cannot rename {old} in {library.path}: the old name is still there", _RENAME)
+    return changed
+
+
+def _with_needed_name(user: Binary, data: bytes, old: str, new: str) -> bytes:
+    if user.platform is Platform.WINDOWS:
+        changed = _signed_as_before(user, data, with_dll_renamed(data, old, new), _RENAME)
+    else:
+        changed = _patchelf(user, data, ["--replace-needed", old, new])
+    needed = _image(user, changed).needed
+    if old in needed or new not in needed:
+        raise IncompleteError(f"cannot rename {old} in {user.path}: the old name is still there", _RENAME)
+    return changed
 
 
 def with_dll_renamed(data: bytes, old: str, new: str) -> bytes:
-    """In imports, delayed imports and LoadLibraryA's strings. The names have one length, so nothing moves."""
+    """Rename it in imports, delayed imports and LoadLibraryA's strings. The names are of one length."""
     name = re.compile(rb"(?<![\w.+-])%b(?=\0)" % re.escape(old.encode()), re.IGNORECASE)
     return name.sub(lambda _: new.encode(), data)
 
@@ -94,7 +112,7 @@ def _unique_name(old: str, seed: bytes, *, same_length: bool) -> str:
 
 
 def _patchelf(binary: Binary, data: bytes, options: list[str]) -> bytes:
-    """It adds the new name to the string table, where the old one may share its bytes with other names."""
+    """Run patchelf, which adds a name to the string table. The old one may share its bytes with other names."""
     folders = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     if not (program := shutil.which("patchelf", path=folders)):
         raise MissingToolError("renaming a Linux library needs patchelf", "Run: pip install patchelf")
@@ -109,12 +127,15 @@ def _patchelf(binary: Binary, data: bytes, options: list[str]) -> bytes:
 
 def _signed_as_before(binary: Binary, old: bytes, new: bytes, hint: str) -> bytes:
     image = _image(binary, old)
+    if not image.is_signed:
+        return new
     try:
-        if signed := signed_again(image, old, new) if image.is_signed else new:
-            return signed
+        signed = signed_again(image, old, new)
     except DamagedError as error:
         raise IncompleteError(f"cannot change {binary.path}: {error}", hint) from error
-    raise IncompleteError(f"cannot change {binary.path}: it is signed, and coimport cannot sign it again", hint)
+    if signed is None:
+        raise IncompleteError(f"cannot change {binary.path}: it is signed, and coimport cannot sign it again", hint)
+    return signed
 
 
 def _image(binary: Binary, data: bytes) -> Image:

@@ -12,27 +12,40 @@ _HASHES = {1: "sha1", 2: "sha256", 3: "sha256", 4: "sha384"}
 
 
 def signed_again(image: Image, old: bytes, new: bytes) -> bytes | None:
-    """`new` is `old` with some bytes overwritten. None if the signature needs its owner's key."""
+    """Sign `new`, which is `old` with some bytes overwritten. None if the signature needs its owner's key."""
     if not image.signatures:
         return None
     source, signed = BytesSource(old), bytearray(new)
     for start, place in image.signatures:
         for directory in _directories(source, place):
-            flags, hashes, pages, end, size, kind, shift = source.unpack(">12xII8xIIBBxB", directory, "the signature")
+            (flags,) = source.unpack(">12xI", directory, "the signature")
             if not flags & _AD_HOC:
                 return None
-            if kind not in _HASHES or not 12 <= shift <= 16 or size < 20 or pages != -(-end >> shift):
-                raise DamagedError("its signature is of an unknown kind")
-            source.require(start, end, "the signed part")
-            source.require(directory + hashes, pages * size, "the signature")
-            for page in range(pages):
-                span = slice(start + (page << shift), start + min((page + 1) << shift, end))
-                if old[span] != new[span]:
-                    slot = slice(directory + hashes + page * size, directory + hashes + (page + 1) * size)
-                    if old[slot] != hashlib.new(_HASHES[kind], old[span]).digest()[:size]:
-                        raise DamagedError("its signature does not match its contents")
-                    signed[slot] = hashlib.new(_HASHES[kind], new[span]).digest()[:size]
+            for algorithm, page, slot in _hashed_pages(source, start, directory):
+                if old[page] == new[page]:
+                    continue
+                size = slot.stop - slot.start
+                if old[slot] != hashlib.new(algorithm, old[page]).digest()[:size]:
+                    raise DamagedError("its signature does not match its contents")
+                signed[slot] = hashlib.new(algorithm, new[page]).digest()[:size]
     return bytes(signed)
+
+
+def _hashed_pages(source: BytesSource, start: int, directory: int) -> Iterator[tuple[str, slice, slice]]:
+    """Read a code directory: for each page of the image at `start`, the algorithm, the page, and where its hash is."""
+    hashes, pages, signed_size, hash_size, kind, shift = source.unpack(">16xI8xIIBBxB", directory, "the signature")
+    if kind not in _HASHES or not 12 <= shift <= 16 or hash_size < 20:
+        raise DamagedError("its signature is of an unknown kind")
+    page_size = 1 << shift
+    offsets = range(0, signed_size, page_size)
+    if pages != len(offsets):
+        raise DamagedError("its signature is of an unknown kind")
+    source.require(start, signed_size, "the signed part")
+    source.require(directory + hashes, pages * hash_size, "the signature")
+    for number, offset in enumerate(offsets):
+        page = slice(start + offset, start + min(offset + page_size, signed_size))
+        slot = directory + hashes + number * hash_size
+        yield _HASHES[kind], page, slice(slot, slot + hash_size)
 
 
 def _directories(source: BytesSource, place: int) -> Iterator[int]:

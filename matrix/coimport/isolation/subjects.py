@@ -1,6 +1,7 @@
 """From a project to an isolated wheel that is proven so."""
 
 import dataclasses
+import itertools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,10 @@ from coimport.build.building import BUILDERS, missing_for
 from coimport.build.recipe import read_recipe
 from coimport.build.sources import read_sources
 from coimport.errors import BuildError
-from coimport.isolation.rebuilding import ProjectBuilds, isolate
+from coimport.isolation.project_builds import ProjectBuilds
+from coimport.isolation.proof import has_error
+from coimport.isolation.rebuilding import isolate
+from coimport.isolation.usage import Usage
 from coimport.model.binaries import Binary
 from coimport.model.config import Isolation
 from coimport.model.findings import Finding, Severity
@@ -33,25 +37,23 @@ def build_subject(
     builder: str,
     isolation: Isolation,
     config_settings: Mapping[str, str] | None = None,
-    timeout: float = 60.0,
-    beside: Sequence[str] = (),
+    usage: Usage | None = None,
     python: Path | None = None,
 ) -> BuiltWheel:
-    """Each wheel is built once in a process. Safe to call from several threads.
+    """Build a project's isolated wheel. Each is built once in a process. Safe to call from several threads.
 
-    `beside` holds the peers' requirements, to look in for types that the project uses but does not bind. `python` is
-    an interpreter to use instead of any one of the build's version.
+    `python` is an interpreter to use instead of any one of the build's version.
     """
     recipe = read_recipe(project)
     if obstacle := missing_for(build, builder):
         raise obstacle
     job = Job(project.resolve(), recipe, build, dict(config_settings or {}), python)
     sources = read_sources(BUILDERS[builder].source_root(job.project))
-    builds = ProjectBuilds(BUILDERS[builder], job, sources, timeout, tuple(beside))
+    builds = ProjectBuilds(BUILDERS[builder], job, sources)
     try:
-        built, findings = isolate(builds, isolation)
+        built, findings = isolate(builds, isolation, usage or Usage())
         if failed := built.failed_tests:
-            if not any(finding.severity is Severity.ERROR for finding in findings):
+            if not has_error(findings):
                 raise failed
             findings.append(Finding("test-command-failed", Severity.ERROR, f"{failed.message}.", output=failed.output))
     except BuildError as error:
@@ -80,13 +82,14 @@ def build_subject(
 def compiler_findings(binaries: Sequence[Binary], build: Build) -> Iterator[Finding]:
     if build.toolchain not in (Toolchain.MSVC, Toolchain.MINGW):
         return
-    if wrong := [each for each in binaries if each.module and _windows_toolchain(each) not in (None, build.toolchain)]:
+    modules = [binary for binary in binaries if binary.module]
+    if wrong := [module for module in modules if _windows_toolchain(module) not in (None, build.toolchain)]:
         found = "MinGW, not MSVC" if build.toolchain is Toolchain.MSVC else "MSVC, not MinGW"
         yield Finding(
             "wrong-compiler",
             Severity.ERROR,
             f"{wrong[0].module} in the {build.id} wheel was built with {found}.",
-            tuple(each.culprit for each in wrong),
+            tuple(module.culprit for module in wrong),
             today="If the project is meant to be built that way, waive this rule.",
             maintainers='For meson-python, set args.setup = ["--vsenv"] under [tool.meson-python], so that Meson takes '
             "MSVC and not the gcc on PATH. Otherwise check CC, CXX and the project's own choice of compiler.",
@@ -94,7 +97,7 @@ def compiler_findings(binaries: Sequence[Binary], build: Build) -> Iterator[Find
 
 
 def _windows_toolchain(module: Binary) -> Toolchain | None:
-    """None for a C module from LLVM's linker, which gives both toolchains one version."""
+    """Tell which compiler built a module. None for a C module from LLVM's linker, which both can use."""
     runtime = module.cxx_runtime or ""
     if module.toolset is None or module.c_runtime == "msvcrt" or runtime.startswith("lib"):
         return Toolchain.MINGW
@@ -102,6 +105,6 @@ def _windows_toolchain(module: Binary) -> Toolchain | None:
 
 
 def unmatched_isolation(isolation: Isolation, modules: Collection[str]) -> list[str]:
-    """The names in `groups` or `keep` that are not among `modules`."""
-    named = [*(name for group in isolation.groups for name in group), *isolation.keep]
+    """List the names in `groups` or `keep` that are not among `modules`."""
+    named = itertools.chain(*isolation.groups, isolation.keep)
     return [name for name in dict.fromkeys(named) if name not in modules]

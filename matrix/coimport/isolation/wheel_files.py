@@ -21,8 +21,12 @@ class Member(NamedTuple):
 
 
 def info_folder(paths: Iterable[str]) -> str | None:
-    found = (path for path in paths if path.count("/") == 1 and path.endswith(".dist-info/WHEEL"))
-    return next(found, "").partition("/")[0] or None
+    """Find the wheel's own .dist-info folder, and not that of a package which it has vendored."""
+    for path in paths:
+        folder, _, rest = path.partition("/")
+        if folder.endswith(".dist-info") and rest == "WHEEL":
+            return folder
+    return None
 
 
 def record_digest(data: bytes) -> str:
@@ -30,7 +34,7 @@ def record_digest(data: bytes) -> str:
 
 
 def write_wheel(wheel: Path, members: Iterable[Member], info: str) -> None:
-    """`info` is the .dist-info folder. An old RECORD and its signatures are dropped. Equal members give equal bytes."""
+    """Write the members and a new RECORD, in the folder `info`. Equal members give equal bytes."""
     record = io.StringIO()
     rows = csv.writer(record, lineterminator="\n")
     with tempfile.TemporaryDirectory(prefix="coimport-") as folder:
