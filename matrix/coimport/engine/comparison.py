@@ -1,110 +1,216 @@
-"""Faults that end nothing: what a process does otherwise than each of its packages does alone. Pure."""
+"""Reads a run against what each package does alone, to find the faults that end nothing. Pure."""
 
 import functools
-import re
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from coimport.model.binaries import Inventory
-from coimport.model.libraries import file_name
-from coimport.model.scenarios import Attempt, Phase, Scenario, Status, Step
-from coimport.scan.process import Process, process_of
-from coimport.support.words import some
+from coimport.engine.exception_types import changed_exceptions
+from coimport.model.attempts import Attempt, Phase, Status, Step
+from coimport.model.faults import Damage, HiddenError, LostNames, Misuse, OtherException, Within
+from coimport.model.libraries import file_name, is_system_library
+from coimport.model.scenarios import Scenario
+from coimport.rules import all_rules
+from coimport.rules.evidence.case import Seen
+from coimport.rules.evidence.frames import culprit_at, destructor_owner
+
+Signature = tuple[object, ...]
 
 
 @dataclass(frozen=True)
 class Baselines:
-    attempts: tuple[Attempt, ...]
-    inventory: Inventory
+    alone: Seen  # the runs of each package on its own
+    accounted: frozenset[Signature] = frozenset()  # faults that are told already, and must hide no other
+    by_chance: frozenset[tuple[str, int]] = frozenset()  # lines of exercises whose exception varies by itself
+    measures: tuple[Scenario, ...] = ()  # the scenarios of `alone`, to run again
+    varying: frozenset[tuple[str, str]] = frozenset()  # native modules, and names that they do not always have alone
+    loadable: frozenset[str] = frozenset()  # libraries that load without a partner, when they are tried for that
+    _judged: dict[int, tuple[Attempt, Attempt]] = field(default_factory=dict, init=False, compare=False)
 
     def judge(self, scenario: Scenario, attempt: Attempt) -> Attempt:
-        if attempt.status in (Status.PASS, Status.EXCEPTION, Status.HANG, Status.EARLY_EXIT):
+        """Return the run as its first fault that is not yet accounted for, or else as a pass."""
+        if id(attempt) not in self._judged:
+            self._judged[id(attempt)] = attempt, self._judge(scenario, attempt)  # holding it keeps its id unique
+        return self._judged[id(attempt)][1]
+
+    def _judge(self, scenario: Scenario, attempt: Attempt) -> Attempt:
+        let_off = []
+        if dies_at_shutdown(attempt) and signature(attempt) in self.accounted:
+            let_off.append(attempt)
+            attempt = replace(attempt, status=Status.PASS, how=None, phase=None, sign=None, stacks=(), timeline=())
+        for fault in self._faults_inside(scenario, attempt):
+            if signature(fault) not in self.accounted:
+                return replace(fault, tests=attempt.tests, seconds=attempt.seconds, seed=attempt.seed)
+            let_off.append(fault)
+        return replace(self._with_usual_exception(attempt), let_off=tuple(let_off))
+
+    def _faults_inside(self, scenario: Scenario, attempt: Attempt) -> Iterator[Attempt]:
+        if attempt.status in (Status.EXCEPTION, Status.HANG, Status.EARLY_EXIT):
             # A parent that fails or waits after its child has died is only the consequence.
-            new = [each for each in attempt.incidents if signature(each) not in self._usual_incidents]
-            causes = [each for each in new if attempt.status is Status.PASS or each.status is Status.CRASH]
-            if causes:
-                return replace(causes[0], incidents=tuple(causes), tests=attempt.tests, seconds=attempt.seconds)
-        if attempt.status is Status.EXCEPTION and (changed := next(self._other_exceptions(attempt), None)):
-            after, _, usual = changed.detail.partition(", ")
-            if changed.module == attempt.module and attempt.detail.startswith(f"{after}:"):
-                return replace(attempt, detail=f"{attempt.detail} ({usual})")
-        if attempt.status is not Status.PASS or scenario.command:
-            return attempt
-        wrong = self._mistranslated(attempt) if scenario.tests_translators and not scenario.traced else iter(())
-        searches = (self._failed_loads(attempt), self._lost_names(attempt), self._other_exceptions(attempt), wrong)
-        return next((fault for search in searches for fault in search), attempt)
+            for incident in attempt.incidents:
+                if incident.status is Status.CRASH:
+                    yield incident
+        if attempt.status not in (Status.PASS, Status.NOT_APPLICABLE):
+            return
+        yield from attempt.incidents
+        if not scenario.command:
+            yield from self._quiet_faults(scenario, attempt)
+        for process in attempt.processes:
+            for fault in self._quiet_faults(scenario, process):
+                # The tests bring in other packages, which the release does not answer for.
+                file = fault.how.file if isinstance(fault.how, Damage) else fault.extension
+                if file and culprit_at(file, self.alone.inventory).distribution in self.alone.release:
+                    yield fault
+
+    def _quiet_faults(self, scenario: Scenario, attempt: Attempt) -> Iterator[Attempt]:
+        yield from self._failed_loads(attempt)
+        yield from self._lost_names(attempt)
+        yield from self._other_exceptions(attempt)
+        this_run = self.alone.of(attempt)
+        for rule in all_rules():
+            yield from rule.notices(scenario, this_run)
+
+    def _with_usual_exception(self, attempt: Attempt) -> Attempt:
+        """Add, to an exception that nothing caught, the one that the same line raises alone."""
+        if attempt.error:
+            for changed in self._other_exceptions(attempt):
+                how = changed.how
+                if changed.module != attempt.module:
+                    continue
+                if isinstance(how, OtherException) and how.short_name == attempt.error.type:
+                    return replace(attempt, how=replace(how, uncaught=attempt.error))
+        return attempt
+
+    def _failed_loads(self, attempt: Attempt) -> Iterator[Attempt]:
+        for path, error in attempt.failed_loads.items():
+            loads_alone = any(path in alone.loaded for alone in self.alone.attempts)
+            fails_alone = any(path in alone.failed_loads for alone in self.alone.attempts)
+            if path in self.loadable or (loads_alone and not fails_alone):
+                step = self._step_that_loads(path, attempt)
+                yield attempt.failing(HiddenError(error), step.phase, step.module, path)
+
+    def _lost_names(self, attempt: Attempt) -> Iterator[Attempt]:
+        for path in attempt.names:
+            if lost := self.names_lost_by(path, attempt):
+                step = self._step_that_loads(path, attempt)
+                yield attempt.failing(LostNames(file_name(path), tuple(sorted(lost))), step.phase, step.module, path)
+
+    def names_lost_by(self, path: str, attempt: Attempt) -> set[str]:
+        lost = self._usual_names.get(path, set()).difference(attempt.names[path].split())
+        lost.update(self._lost_members(path, attempt))
+        return {name for name in lost if (path, name) not in self.varying}
+
+    def _lost_members(self, path: str, attempt: Attempt) -> Iterator[str]:
+        for moment, modules in enumerate((attempt.members, attempt.later_members)):
+            for holder, members in modules.get(path, {}).items():
+                usual = self._usual_members.get((moment, path, holder), set())
+                for name in usual.difference(members.defined.split(), members.others.split()):
+                    yield f"{holder}.{name}" if holder else name
+
+    def _step_that_loads(self, path: str, attempt: Attempt) -> Step:
+        for run in (attempt, *self.alone.attempts):
+            for step in run.steps:
+                if path in step.loaded:
+                    return step
+        return Step(Phase.IMPORT, "")
+
+    def _other_exceptions(self, attempt: Attempt) -> Iterator[Attempt]:
+        """Find each exercise's first difference. The others may only follow from it."""
+        for step in attempt.steps:
+            usual = self._usual_steps.get(step.module)
+            if not usual:
+                continue
+            for change in changed_exceptions(step, usual):
+                if (step.module, change.line) not in self.by_chance:
+                    yield attempt.failing(change, step.phase, step.module)
+                    break
 
     @functools.cached_property
-    def _usual_incidents(self) -> set[tuple[object, ...]]:
-        return {signature(incident) for each in self.attempts for incident in each.incidents}
+    def _usual_steps(self) -> dict[str, list[Step]]:
+        steps = defaultdict(list)
+        for attempt in self.alone.attempts:
+            for step in attempt.steps:
+                if step.thrown or step.thrown_counts:
+                    steps[step.module].append(step)
+        return steps
 
     @functools.cached_property
     def _usual_names(self) -> dict[str, set[str]]:
         usual: dict[str, set[str]] = {}
-        for path, names in (item for each in self.attempts for item in each.names.items()):
-            usual[path] = usual.get(path, set(names.split())) & set(names.split())
+        for attempt in self.alone.attempts:
+            for path, names in attempt.names.items():
+                defined = set(names.split())
+                usual[path] = usual.get(path, defined) & defined
         return usual
 
     @functools.cached_property
-    def _process(self) -> Process:
-        return process_of(self.inventory)
-
-    def _failed_loads(self, attempt: Attempt) -> Iterator[Attempt]:
-        for path, error in attempt.failed_loads.items():
-            loads_alone = any(path in each.loaded for each in self.attempts)
-            if loads_alone and not any(path in each.failed_loads for each in self.attempts):
-                yield self._in_binary(attempt, path, f"{error} (the package hid this error)")
-
-    def _lost_names(self, attempt: Attempt) -> Iterator[Attempt]:
-        for path, names in attempt.names.items():
-            if lost := sorted(self._usual_names.get(path, set()).difference(names.split())):
-                yield self._in_binary(attempt, path, f"missing from {file_name(path)}: {some(lost)}")
-
-    def _in_binary(self, attempt: Attempt, path: str, detail: str) -> Attempt:
-        usual = (step for each in (attempt, *self.attempts) for step in each.steps if path in step.loaded)
-        return _failing(attempt, next(usual, Step(Phase.IMPORT, "")), detail, path)
-
-    def _other_exceptions(self, attempt: Attempt) -> Iterator[Attempt]:
-        """Only the first difference counts, and only on the same line. After it the two runs take different paths."""
-        for step in (step for step in attempt.steps if step.raised):
-            usual = [s.raised for each in self.attempts for s in each.steps if s.raised and s.module == step.module]
-            pairs = zip(usual[0], step.raised, strict=False) if usual and step.raised not in usual else ()
-            for alone, here in [pair for pair in pairs if pair[0] != pair[1]][:1]:
-                (before, _, line), (after, _, same_line) = alone.partition(" "), here.partition(" ")
-                if line == same_line:
-                    yield _failing(attempt, step, f"{after}, but alone it is {before}")
-
-    def _mistranslated(self, attempt: Attempt) -> Iterator[Attempt]:
-        """A translator may do as it likes with its own wheel's exceptions, and those of wheels built on it."""
-        binaries = {each.path: each for each in self.inventory.binaries}
-        for wrong in (each for each in attempt.mistranslations if each.library in binaries):
-            owner = binaries[wrong.library].distribution
-            for step, user in ((s, binaries[path]) for s in attempt.steps for path in s.loaded if path in binaries):
-                if wrong.internals_id in user.pybind11_ids and not self._process.are_related(owner, user.distribution):
-                    detail = f"{wrong.raised}, but alone it is {wrong.expected}"
-                    yield _failing(attempt, Step(Phase.EXERCISE, user.module or step.module), detail)
+    def _usual_members(self) -> dict[tuple[int, str, str], set[str]]:
+        usual: dict[tuple[int, str, str], set[str]] = {}
+        for attempt in self.alone.attempts:
+            for moment, modules in enumerate((attempt.members, attempt.later_members)):
+                for path, holders in modules.items():
+                    for holder, members in holders.items():
+                        defined = set(members.defined.split())
+                        usual[moment, path, holder] = usual.get((moment, path, holder), defined) & defined
+        return usual
 
 
-def signature(attempt: Attempt) -> tuple[object, ...]:
-    """What tells one failure of a child or a thread from another."""
-    if attempt.status is Status.EXCEPTION:
-        return attempt.status, re.split("[,:]| from ", attempt.detail)[0], attempt.python_files[:1]
-    frames = (frame for stack in attempt.stacks[:1] for frame in stack.frames if not frame.library.startswith("/"))
-    return attempt.status, attempt.detail, next(frames, None)
+def dies_at_shutdown(attempt: Attempt) -> bool:
+    """Say whether the script did all of its work, and the process then crashed."""
+    is_late = attempt.phase in (Phase.FINALIZE, Phase.UNLOAD)
+    return is_late and attempt.status is Status.CRASH and attempt.within is Within.SCRIPT
 
 
-def is_alike(attempt: Attempt, failure: Attempt) -> bool:
-    """Damaged memory can end a process in several ways, but an exception is told by its type and its place."""
-    if failure.status is not Status.EXCEPTION or attempt.status is not Status.EXCEPTION:
-        return attempt.status is failure.status
-    same_place = attempt.module == failure.module or (failure.extension and attempt.extension == failure.extension)
-    return signature(attempt)[1] == signature(failure)[1] and bool(same_place)
+def ends_nothing(attempt: Attempt) -> bool:
+    """Say whether the script ran to its end in spite of this fault, so that the rest of the run can be judged."""
+    if isinstance(attempt.how, OtherException):
+        return attempt.how.uncaught is None
+    if is_incident(attempt):
+        return True
+    return is_quiet(attempt) or dies_at_shutdown(attempt)
+
+
+def is_quiet(attempt: Attempt) -> bool:
+    """Say whether the program itself gave no sign of this fault."""
+    return isinstance(attempt.how, HiddenError | LostNames | Damage)
 
 
 def is_incident(attempt: Attempt) -> bool:
-    return any(each.detail == attempt.detail for each in attempt.incidents)
+    return attempt.within is not Within.SCRIPT and attempt.status is not Status.HANG
 
 
-def _failing(attempt: Attempt, step: Step, detail: str, extension: str | None = None) -> Attempt:
-    failed = replace(attempt, status=Status.EXCEPTION, detail=detail, timeline=())
-    return replace(failed, phase=step.phase, module=step.module or None, extension=extension)
+def signature(attempt: Attempt) -> Signature:
+    """Return what tells one fault from another, whichever program it shows in."""
+    if isinstance(attempt.how, Damage):
+        return attempt.how.rule, attempt.how.file
+    if isinstance(attempt.how, Misuse):  # which access trips the guard first depends on the heap's layout
+        return attempt.within, attempt.how.freer, destructor_owner(attempt)
+    if attempt.status is Status.EXCEPTION:
+        place: object = attempt.python_files[:1] if is_incident(attempt) else attempt.extension or attempt.module
+        return attempt.within, _exception_type(attempt), place
+    frames = attempt.stacks[0].frames if attempt.stacks else ()
+    frame = next((frame for frame in frames if not is_system_library(frame.library)), None)
+    place = frame or attempt.extension or attempt.python_files[:1] or attempt.module
+    how = None if attempt.status is Status.HANG else attempt.how
+    return attempt.within, attempt.status, attempt.phase, how, place, destructor_owner(attempt)
+
+
+def place_of(attempt: Attempt) -> Signature:
+    """Return where a run failed. Damaged memory gives one fault many signatures, but they share that."""
+    if attempt.phase in (Phase.IMPORT, Phase.EXERCISE):
+        return attempt.within, attempt.phase, attempt.extension or attempt.module
+    return attempt.within, destructor_owner(attempt)
+
+
+def is_alike(attempt: Attempt, failure: Attempt) -> bool:
+    """Compare loosely. Damaged memory can end a process in several ways, but an exception has a type and a place."""
+    if failure.status is not Status.EXCEPTION or attempt.status is not Status.EXCEPTION:
+        return attempt.status is failure.status
+    same_place = attempt.module == failure.module or (failure.extension and attempt.extension == failure.extension)
+    return _exception_type(attempt) == _exception_type(failure) and bool(same_place)
+
+
+def _exception_type(attempt: Attempt) -> object:
+    if isinstance(attempt.how, OtherException):
+        return attempt.how.short_name
+    return attempt.error.type if attempt.error else type(attempt.how)

@@ -1,264 +1,317 @@
-"""Each package alone, then orders, then other endings. Each failure becomes a finding."""
+"""The engine's steps: find what to import, run each package alone, then run them together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from coimport.engine import accounts
-from coimport.engine.comparison import Baselines, is_incident
-from coimport.engine.diagnosis import Diagnosis, diagnose
+from coimport.engine import promise
+from coimport.engine.composer import Composer
+from coimport.engine.conclusion import Conclusion
+from coimport.engine.describe import describe
 from coimport.engine.discovery import discover
+from coimport.engine.inquiry import Inquiry
 from coimport.engine.links import linked_pairs
 from coimport.engine.merging import merge_causes
-from coimport.engine.modules import units_named
-from coimport.engine.narrowing import Failure, foreign_imports, narrow
-from coimport.engine.orders import EXHAUSTIVE_UP_TO, Unit, contains, describe_missable, orders_of
-from coimport.engine.quiet_faults import certain_damage, warnings_from_imports
-from coimport.engine.request import Composer, Request, Role, describe
+from coimport.engine.named import units_named
+from coimport.engine.narrowing import foreign_imports
+from coimport.engine.orders import EXHAUSTIVE_UP_TO, Unit, describe_missable, orders_of
+from coimport.engine.records import Records
+from coimport.engine.request import Request
+from coimport.engine.roster import roster_of, unloaded_libraries
 from coimport.engine.runs import Outcome, Runner, Runs
+from coimport.engine.unmeasured import load_what_failed
+from coimport.engine.warnings import modules_passed_over, warnings_from_imports
+from coimport.model.attempts import Attempt, Phase, Status
+from coimport.model.faults import Misuse
 from coimport.model.findings import Finding, Gap, Severity
-from coimport.model.scenarios import Ending, Phase, Scenario, ScenarioRecord, Status
-from coimport.rules.evidence.case import Seen
-
-_MOST_CAUSES_IN_ONE_ORDER = 8
-
-
-@dataclass(frozen=True)
-class Conclusion:
-    findings: tuple[Finding, ...]  # waived, and one for each cause
-    diagnoses: tuple[Diagnosis, ...]
-    gaps: tuple[Gap, ...]
-    not_tried: tuple[str, ...]
-    units: tuple[Unit, ...]
-    outcomes: tuple[Outcome, ...]  # the scenarios as a user would run them, without the experiments
-    passed_over: dict[str, str]
-    dying: frozenset[str]  # modules that fail at shutdown alone
-    runs: Runs
-
-    @property
-    def gpu(self) -> bool:
-        return any("gpu" in attempt.notes for each in self.outcomes for attempt in each.attempts)
-
-    @property
-    def records(self) -> tuple[ScenarioRecord, ...]:
-        return tuple(accounts.record_of(outcome, self.units) for outcome in self.outcomes)
+from coimport.model.programs import Program, Roster
+from coimport.model.records import Excuse
+from coimport.model.scenarios import ALL_FINALIZERS, Ending, Scenario
+from coimport.rules import all_rules
 
 
-def examine(runner: Runner, request: Request) -> Conclusion:
-    return _Examination(Runs(runner), request).conclude()
-
-
-def _is_extra(scenario: Scenario) -> bool:
-    return bool(scenario.unload) or scenario.tests_translators or scenario.ending not in (Ending.ALIVE, Ending.ABRUPT)
+def examine(runner: Runner, request: Request, earlier: Conclusion | None = None) -> Conclusion:
+    """The runs of an `earlier` examination of the same environment count too, so that none of its failures is lost."""
+    runs = Runs.judged(runner, request.inventory, request.subjects)
+    if earlier:
+        runs = replace(runs, log=earlier.runs.log, slow=earlier.runs.slow, overlaps=earlier.runs.overlaps)
+    examination = _Examination(runs, request)
+    roster = None
+    if request.is_release:
+        roster = examination.keep_the_promise()
+    else:
+        examination.try_orders()
+    return examination.conclude(roster)
 
 
 class _Examination:
     def __init__(self, runs: Runs, request: Request) -> None:
-        self.runs, self.request = runs, request
-        self.found = discover(runs, Composer(request))
-        self.composer = Composer(request, self.found.prerequisites)
+        self.request = request
+        self.found = discover(runs.against(None), request)
         self.units = units_named(request, self.found.units)
-        self.outcomes: dict[Scenario, Outcome] = {}
-        self.diagnoses: list[Diagnosis] = []
-        self.explained: dict[Scenario, Finding] = {}
-        self.gaps: list[Gap] = []
-        self.not_tried: list[str] = []
+        self.inquiry = Inquiry(runs, self.found.composer, self.units)
+        self.records = Records(self.inquiry, self.found.excused)
 
-    def conclude(self) -> Conclusion:
-        usable, alone = self.run_alone()
-        self.runs = self.runs.against(Baselines(tuple(a for e in alone for a in e.attempts), self.request.inventory))
-        for diagnosis in certain_damage(alone, self.runs, self.composer):
-            self.add(diagnosis)
-        self.run_orders(usable)
-        self.run_translators(usable)
-        self.run_endings(usable)
-        if not self.diagnoses and not self.gaps:
-            self.not_tried.append(describe_missable(self.request.repeat))
-        self.not_tried += [f"`{describe(each)}` ran out of time once, and was given longer." for each in self.runs.slow]
-        warnings = warnings_from_imports(alone, self.runs, self.composer, self.found.passed_over)
-        told = {(each.finding.rule, each.finding.culprits[0].distribution) for each in self.diagnoses}
-        warnings = (each for each in warnings if not any((each.rule, c.distribution) in told for c in each.culprits))
-        return Conclusion(
-            tuple(merge_causes([*(each.finding for each in self.diagnoses), *map(self.request.waive, warnings)])),
-            tuple(self.diagnoses),
-            tuple(dict.fromkeys(self.gaps)),
-            tuple(dict.fromkeys(self.not_tried)),
-            tuple(self.units),
-            tuple(self.outcomes.values()),
-            self.found.passed_over,
-            self.composer.dying,
-            self.runs,
-        )
+    @property
+    def composer(self) -> Composer:
+        return self.inquiry.composer
 
-    def run_alone(self) -> tuple[list[Unit], list[Outcome]]:
-        """The units that can be imported, and their runs."""
-        usable, alone = [], []
-        for unit, outcome in zip(
-            self.units, self.run([self.composer.scenario(u.modules) for u in self.units]), strict=True
-        ):
-            earlier = (each for each in self.found.failures if each.scenario.order[0] in unit.modules)
-            if failure := (outcome if outcome.failed else next(earlier, None) or self.incident_in_company(outcome)):
-                self.explain(failure)
-                outcome = self.work_around(unit, outcome)
-            if outcome.passed:
-                usable.append(unit)
-                alone.append(outcome)
-            elif outcome.failed and unit.is_peer:
-                hint = "In `peers`, pin a version of it that works here, or add a marker that leaves this cell out."
-                self.gaps.append(Gap(f"the peer {unit.modules[0]} cannot be imported: {outcome.attempt.detail}", hint))
-            elif len(self.units) > 1:
-                self.not_tried.append(f"No order with {unit.modules[0]} was tried, since it does not import alone.")
-        return usable, alone
-
-    def incident_in_company(self, outcome: Outcome) -> Outcome | None:
-        """A child's or a thread's failure is let off only if the package really was alone."""
-        seen = Seen(outcome.attempts, self.request.inventory, self.runs.runner.locate)
-        attempts = [each for attempt in outcome.attempts if attempt.incidents for each in (attempt, *attempt.incidents)]
-        if not any(foreign_imports(outcome.scenario, attempt, seen) for attempt in attempts):
-            return None
-        return self.runs.against(Baselines((), self.request.inventory)).outcome(outcome.scenario)
-
-    def work_around(self, unit: Unit, outcome: Outcome) -> Outcome:
-        """What fails alone is kept out of the orders, so that it hides no clash."""
-        while outcome.failed and outcome.attempt.phase is not Phase.IMPORT and len(self.units) > 1:
-            module, composer = outcome.attempt.module or "", self.composer
-            if outcome.attempt.phase is Phase.EXERCISE:
-                self.composer = replace(composer, unexercised=composer.unexercised | {module})
-                self.not_tried.append(f"Orders ran without the exercise for {module}, which fails alone.")
-                if unit.is_peer:
-                    hint = "Pin a version of it that works here, or give it an exercise that does."
-                    self.gaps.append(Gap(f"the exercise for the peer {module} fails: {outcome.attempt.detail}", hint))
-            else:
-                self.composer = replace(composer, dying=composer.dying.union(unit.modules))
-                self.not_tried.append(f"Orders with {unit.modules[0]} skipped shutdown, since it fails there alone.")
-            before, (outcome,) = outcome, self.run([self.composer.scenario(unit.modules)])
-            if outcome.scenario == before.scenario:
-                break
-            if outcome.failed:
-                self.explain(outcome)
-        return outcome
-
-    def run_orders(self, units: Sequence[Unit]) -> None:
-        links = linked_pairs(self.request.inventory) if len(units) > EXHAUSTIVE_UP_TO else set()
-        rounds, untried = orders_of(units, links)
+    def try_orders(self) -> None:
+        """For `check`: every order of a few packages, and enough orders of many."""
+        scenarios = [self.composer.scenario(unit.modules) for unit in self.units]
+        passing = self.run_alone(scenarios)
+        usable = [unit for unit, outcome in zip(self.units, passing, strict=True) if outcome]
+        links = linked_pairs(self.request.inventory) if len(usable) > EXHAUSTIVE_UP_TO else set()
+        rounds, untried = orders_of(usable, links)
         for orders in rounds:
-            self.run_fresh([self.composer.scenario(order) for order in orders])
-        self.not_tried += untried
+            self.inquiry.settle([self.composer.scenario(order) for order in orders], self.request.repeat)
+        self.inquiry.not_tried += untried
+        self.provoke()
+        self.try_other_endings(usable)
+        if not self.inquiry.known and not self.inquiry.gaps:
+            self.inquiry.not_tried.append(describe_missable(self.request.repeat))
 
-    def run_translators(self, units: Sequence[Unit]) -> None:
-        """Needs no exercise: the translators that several wheels share are handed each standard exception."""
-        blamed = {
-            each.finding.culprits[0].file for each in self.diagnoses if each.finding.rule == "exception-translator"
-        }
-        loaded = {unit: self.runs.outcome(self.composer.scenario(unit.modules)) for unit in units}
-        loaded = {
-            unit: each for unit, each in loaded.items() if each.attempts and blamed.isdisjoint(each.attempt.loaded)
-        }
-        if order := accounts.sharing_translators(loaded, self.request.inventory):
-            both = [
-                self.composer.scenario(each, Ending.ABRUPT) for each in (order, order[::-1])[: 1 + (len(order) < 3)]
-            ]
-            self.run_fresh([replace(each, exercises=(), tests_translators=True) for each in both])
-
-    def run_endings(self, units: Sequence[Unit]) -> None:
-        """Extra evidence, on one order of everything that shuts down cleanly with its objects alive."""
-        troubled = self.composer.dying.union(
-            *(each.order[-1:] for each in self.explained if not each.tests_translators)
+    def try_other_endings(self, units: Sequence[Unit]) -> None:
+        """Get extra evidence, on one order of everything that shuts down cleanly with its objects alive."""
+        troubled = set(self.composer.dying)
+        for known in self.inquiry.known:
+            if not (known.is_excused or known.scenario.instruments):
+                troubled.update(known.scenario.order[-1:])
+        alive = self.composer.scenario(
+            name for unit in units if troubled.isdisjoint(unit.modules) for name in unit.modules
         )
-        clean = [unit for unit in units if troubled.isdisjoint(unit.modules)]
-        owners = {each.path: each.distribution for each in self.request.inventory.binaries}
-        subjects = dict.fromkeys(unit.distribution for unit in units if unit.role is Role.SUBJECT)
-        scenarios = []
-        for subject in subjects or [""]:
-            group = [unit for unit in clean if not subject or unit.distribution == subject or unit.is_peer]
-            alive = self.composer.scenario(module for unit in group for module in unit.modules)
-            endings = [each for each in self.request.endings if alive.exercises or each is not Ending.RELEASED]
-            # Each library is closed beside the subject that ships it; a peer's, beside every subject.
-            closed = [path for path in self.request.unload if owners[path] == subject or owners[path] not in subjects]
-            scenarios += [*(replace(alive, ending=e) for e in endings), *(replace(alive, unload=p) for p in closed)]
-        self.run_fresh([each for each in scenarios if each.order])
+        scenarios = [replace(alive, unload=path) for path in self.request.unload]
+        for ending in self.request.endings:
+            if alive.exercises or ending is not Ending.RELEASED:
+                scenarios.append(replace(alive, ending=ending))
+        if alive.order:
+            self.inquiry.settle(scenarios, self.request.repeat)
 
-    def run_fresh(self, scenarios: Sequence[Scenario]) -> None:
-        """Runs what no known failure already accounts for, and looks behind each new one for the next."""
-        for _ in range(_MOST_CAUSES_IN_ONE_ORDER):
-            fresh = list(dict.fromkeys(filter(None, map(self.without_known_faults, scenarios))))
-            failures = [outcome for outcome in self.run(fresh) if outcome.failed]
-            for outcome in failures:
-                if self.without_known_faults(outcome.scenario) == outcome.scenario:
-                    self.explain(outcome)
-            scenarios = [e.scenario for e in failures if self.without_known_faults(e.scenario) != e.scenario]
-            if not scenarios:
-                return
-        if any(map(self.without_known_faults, scenarios)):
-            hint = "Fix some of its faults, and run it again."
-            self.gaps.append(Gap(f"`{describe(scenarios[0])}` has too many faults to find them all", hint))
+    def keep_the_promise(self) -> Roster:
+        """For a release: run the promised programs, but for the project's tests, which come later."""
+        terms = self.request.terms
+        roster = roster_of(self.found, self.units, self.composer)
+        alone = list(promise.alone(roster, terms))
+        self.run_alone([self.composer.of_program(program) for program in alone])
+        programs = [program for program in promise.promised_programs(roster, terms) if not program.runs_tests]
+        repeated = [program for program in programs if program.runs > terms.repeat]  # the costly ones come last
+        self.run_programs([program for program in programs if program not in repeated])
+        self.provoke()
+        self.run_programs(repeated)
+        if self.measure_failed_loads():  # the same runs are read again
+            self.run_programs([program for program in programs if program not in repeated])
+            self.run_programs(repeated)
+        roster = replace(roster, unloaded=unloaded_libraries(self.request, self.inquiry.outcomes.values()))
+        self.load_libraries([program for program in promise.promised_programs(roster, terms) if program.load])
+        self.records.account_for_the_rest()
+        return roster
 
-    def without_known_faults(self, scenario: Scenario) -> Scenario | None:
-        """None if what is left has been run already, alone or as a pair."""
-        for known, finding in self.explained.items():
-            same_end = known.ending in (Ending.ALIVE, scenario.ending) and known.unload in (None, scenario.unload)
-            applies = scenario.tests_translators if known.tests_translators else same_end
-            if scenario.tests_translators and not known.tests_translators:
-                applies = finding.phase is Phase.IMPORT
-            if not (applies and (len(known.order) > 1 or _is_extra(known)) and contains(scenario.order, known.order)):
-                continue
-            if scenario.order != known.order:
-                self.not_tried.append(
-                    f"Longer orders that contain `{describe(known)}` were left out, since that fails."
-                )
-            rest = self.composer.scenario(self.without_culprit(scenario, known, finding), scenario.ending)
-            is_done = not _is_extra(scenario) and len(rest.order) < 2
-            if is_done or not rest.order or known.unload or contains(rest.order, known.order):
-                return None
-            exercises = rest.exercises if scenario.exercises else ()
-            scenario = replace(
-                rest, exercises=exercises, unload=scenario.unload, tests_translators=scenario.tests_translators
-            )
-        return scenario
+    def run_programs(self, programs: Sequence[Program]) -> None:
+        """Run the shortest first, so that a fault is met in a small program and kept out of the larger ones."""
+        rounds: dict[tuple[bool, int], list[Program]] = {}
+        for program in programs:
+            is_extra = program.forks or bool(program.unload) or program.ending is not Ending.ALIVE
+            rounds.setdefault((is_extra, min(len(program.order), 4)), []).append(program)
+        for _, batch in sorted(rounds.items()):
+            times = batch[0].runs
+            if self.inquiry.is_blocked:  # no number of repeats would change the verdict
+                times = self.request.repeat
+            outcomes = self.inquiry.settle([self.composer.of_program(program) for program in batch], times)
+            self.records.promised.update(zip(batch, outcomes, strict=True))
 
-    def without_culprit(self, scenario: Scenario, known: Scenario, finding: Finding) -> list[str]:
-        """A waived fault of one module must not take its siblings out of the test."""
-        siblings = [m for unit in self.units if unit.is_own for m in unit.modules[1:] if m in known.order]
-        owner = next((unit.modules for unit in self.units if known.order[-1] in unit.modules), known.order[-1:])
-        gone = siblings[-1:] if siblings and finding.severity is not Severity.ERROR else owner
-        return [module for module in scenario.order if module not in gone]
+    def measure_failed_loads(self) -> bool:
+        """Say whether a library that failed behind `try`, as in a fork handler, loads when no partner is there."""
+        loadable = set()
+        for outcome in load_what_failed(self.inquiry):
+            if _is_refused(outcome):
+                self.found.excused[outcome.scenario] = Excuse.NEEDS_A_HOST
+            elif outcome.passed and outcome.scenario.load:
+                loadable.add(outcome.scenario.load)
+        if loadable:
+            self.inquiry.read_runs_with(replace(self.inquiry.baselines, loadable=frozenset(loadable)))
+        return bool(loadable)
 
-    def run(self, scenarios: Sequence[Scenario]) -> list[Outcome]:
-        outcomes = self.runs.run(scenarios, self.request.repeat)
+    def load_libraries(self, programs: Sequence[Program]) -> None:
+        """A plug-in may need its host's symbols, or a driver. So it may be refused, but it must not crash."""
+        scenarios = [self.composer.of_program(program) for program in programs]
+        for program, outcome in zip(programs, self.inquiry.runs.run(scenarios), strict=True):
+            if _is_refused(outcome):
+                error = outcome.attempt.error
+                self.found.passed_over[program.load] = f"nothing loads it, and it does not load by itself: {error}"
+                self.found.excused[outcome.scenario] = Excuse.NEEDS_A_HOST
+                self.records.promised[program] = outcome
+            else:
+                (self.records.promised[program],) = self.inquiry.settle([outcome.scenario], 1)
+
+    def run_alone(self, scenarios: Sequence[Scenario]) -> list[Outcome | None]:
+        """Run each package alone. What passes becomes the measure for the same package in company."""
+        inquiry = self.inquiry
+        inquiry.runs.run(scenarios, self.request.repeat)
+        passing = [self.work_around(scenario) for scenario in scenarios]
+        for scenario in self.found.failures:  # which may not have struck again
+            inquiry.account_for(scenario)
+        self.take_as_measures([outcome for outcome in passing if outcome])
+        return passing
+
+    def take_as_measures(self, outcomes: Sequence[Outcome]) -> None:
+        """A run whose exercise imports another package is a measure only for the modules that no other run loads."""
+        baselines = self.inquiry.baselines
+        truly_alone, in_company = [], []
         for outcome in outcomes:
-            attempt = outcome.attempt
-            self.outcomes[outcome.scenario] = outcome
-            self.gaps += filter(None, [accounts.gap_of(attempt, describe(outcome.scenario))])
-            if attempt.status is Status.NOT_APPLICABLE:
-                self.not_tried.append(f"Unloading is not applicable: {attempt.detail}.")
-        return outcomes
+            if foreign_imports(outcome.scenario, outcome.attempt, baselines.alone):
+                in_company.append(outcome)
+            else:
+                truly_alone.append(outcome)
+        attempts: list[Attempt] = []
+        for outcome in truly_alone:
+            attempts += self.runs_to_measure_by(outcome)
+        measured = {path for attempt in attempts for path in attempt.names}
+        for outcome in in_company:
+            attempts += [_without_files(attempt, measured) for attempt in self.runs_to_measure_by(outcome)]
+        measures = tuple(outcome.scenario for outcome in (*truly_alone, *in_company))
+        self.inquiry.read_runs_with(replace(baselines, alone=baselines.alone.of(*attempts), measures=measures))
 
-    def explain(self, outcome: Outcome) -> None:
-        is_first = self.runs.baselines is None and is_incident(outcome.attempt)
-        runs = self.runs.against(Baselines((), self.request.inventory)) if is_first else self.runs
+    def runs_to_measure_by(self, outcome: Outcome) -> Sequence[Attempt]:
+        if any(unit.is_own and outcome.scenario.order[0] in unit.modules for unit in self.units):
+            return outcome.attempts
+        return [self.without_the_release(attempt) for attempt in outcome.attempts]
 
-        def narrowed() -> Failure:
-            return narrow(runs.outcome(outcome.scenario), runs, self.composer, self.units)
+    def without_the_release(self, attempt: Attempt) -> Attempt:
+        """A .pth file may load the release's binaries in a partner's run. There they are not alone, so no measure."""
+        request = self.request
+        own = {binary.path for binary in request.inventory.binaries if request.is_subject(binary.distribution)}
+        return _without_files(attempt, own)
 
-        failure = narrowed()
-        self.outcomes[outcome.scenario] = runs.outcome(outcome.scenario)
-        if failure.case.scenario in self.explained:
-            return
-        diagnosis = diagnose(failure, self.request, narrowed)
-        failure = diagnosis.failure
-        self.outcomes[failure.case.scenario] = failure.outcome
-        finding = self.explained[failure.case.scenario] = self.add(diagnosis)
-        reverse = failure.reverse
-        if reverse and reverse.attempt.status is failure.case.attempt.status and finding.waived is None:
-            self.explained[reverse.scenario] = finding  # the same fault, from the other side
+    def work_around(self, scenario: Scenario) -> Outcome | None:
+        """Keep what fails alone out of the orders, so that it hides no clash. Return what is left, if it passes."""
+        inquiry, first = self.inquiry, scenario.order[0]
+        is_peer = any(unit.is_peer and first in unit.modules for unit in self.units)
+        while known := inquiry.account_for(scenario):
+            attempt, composer = inquiry.outcomes[scenario].attempt, self.composer
+            module = attempt.module or ""
+            if len(self.units) == 1:
+                return None
+            if attempt.phase is Phase.IMPORT:
+                self.tell_of_failed_import(first, attempt.detail, is_excused_peer=is_peer and known.is_excused)
+                return None
+            if attempt.phase is Phase.EXERCISE:
+                inquiry.composer = replace(composer, unexercised=composer.unexercised | {module})
+                inquiry.not_tried.append(f"Orders ran without the exercise for {module}, which fails alone.")
+                if is_peer and known.is_excused:
+                    hint = "Pin a version of it that works here, or give it an exercise that does."
+                    inquiry.gaps.append(Gap(f"the exercise for the peer {module} fails: {attempt.detail}", hint))
+            else:
+                inquiry.composer = replace(composer, dying=composer.dying.union(scenario.order))
+                inquiry.not_tried.append(f"Orders with {first} skipped shutdown, since it fails there alone.")
+            before, scenario = scenario, self.composer.clear_of_lone_faults(scenario)
+            if scenario == before:
+                return None
+            inquiry.runs.run([scenario], self.request.repeat)
+        outcome = inquiry.outcomes[scenario]
+        self.spare_what_it_misuses(scenario)
+        return outcome if outcome.passed else None
 
-    def add(self, diagnosis: Diagnosis) -> Finding:
-        """What peers do among themselves is not the subject's fault, unless the project asked for that very test."""
-        finding, failure = diagnosis.finding, diagnosis.failure
-        peers = {module for unit in self.units if unit.is_peer for module in unit.modules}
-        own = {unit.distribution for unit in self.units if not unit.is_peer}
-        blames_own = failure.case.scenario.unload or any(each.distribution in own for each in finding.culprits)
-        if peers.issuperset(finding.order or ()) and not blames_own:
-            finding = replace(finding, severity=Severity.WARNING, message=f"among the peers, {finding.message}")
-        finding = self.request.waive(finding)
-        self.diagnoses.append(replace(diagnosis, finding=finding))
-        return finding
+    def spare_what_it_misuses(self, scenario: Scenario) -> None:
+        """The guard would end each process at an excused misuse, before the other libraries are torn down."""
+        inquiry = self.inquiry
+        while misuse := _misuse_let_off_in(inquiry.outcomes[scenario]):
+            # Sparing by name does not reach a block that a finalizer frees.
+            name = misuse.freer if misuse.freer and misuse.freer not in self.composer.spared else ALL_FINALIZERS
+            if name in self.composer.spared:
+                return
+            inquiry.composer = replace(self.composer, spared=self.composer.spared | {name})
+            freer = "any library's finalizer" if name == ALL_FINALIZERS else name
+            inquiry.not_tried.append(f"What {freer} frees at exit was not guarded, so that the rest could be.")
+            scenario = self.composer.clear_of_lone_faults(scenario)
+            inquiry.runs.run([scenario])
+            inquiry.account_for(scenario)
+
+    def tell_of_failed_import(self, module: str, detail: str, *, is_excused_peer: bool) -> None:
+        if is_excused_peer:
+            hint = "In `peers`, pin a version of it that works here, or add a marker that leaves this cell out."
+            self.inquiry.gaps.append(Gap(f"the peer {module} cannot be imported: {detail}", hint))
+        else:
+            self.inquiry.not_tried.append(f"No order with {module} was tried, since it does not import alone.")
+
+    def provoke(self) -> None:
+        """Run the scenarios by which a rule makes its fault show, without the packages that it has blamed already."""
+        alone = self.inquiry.baselines.alone
+        for rule in all_rules():
+            blamed = set()
+            for diagnosis in self.inquiry.diagnoses:
+                if diagnosis.finding.rule == rule.name:
+                    blamed.add(diagnosis.finding.culprits[0].file)
+            rest = alone.of(*(attempt for attempt in alone.attempts if blamed.isdisjoint(attempt.loaded)))
+            scenarios = [self.composer.completed(scenario) for scenario in rule.provokes(rest)]
+            self.inquiry.settle(scenarios, self.request.repeat)
+
+    def conclude(self, roster: Roster | None) -> Conclusion:
+        inquiry = self.inquiry
+        for diagnosis in inquiry.diagnoses:  # an error that was let off, so that the rest could run, is still a failure
+            if diagnosis.finding.severity is Severity.ERROR:
+                inquiry.outcomes[diagnosis.failure.case.scenario] = diagnosis.failure.outcome
+        not_tried = inquiry.not_tried
+        for scenario in inquiry.runs.slow:
+            not_tried.append(f"`{describe(scenario)}` ran out of time once, and was given longer.")
+        for module in sorted({str(module) for module, _, _ in inquiry.runs.overlaps.proved}):
+            not_tried.append(f"Processes ran one at a time, since {module} cannot be imported by two at once.")
+        for outcome in inquiry.outcomes.values():
+            if outcome.attempt.status is Status.NOT_APPLICABLE:
+                not_tried.append(f"Unloading is not applicable: {outcome.attempt.detail}.")
+        excused = {}
+        for fault, known in inquiry.let_off.items():
+            if known.finding and known.is_excused:
+                excused[fault] = known.finding
+        dying = set(self.composer.dying)
+        for known in inquiry.let_off.values():
+            if known.attempt.status is Status.CRASH and known.attempt.phase in (Phase.FINALIZE, Phase.UNLOAD):
+                dying.update(known.scenario.order)
+        findings = [diagnosis.finding for diagnosis in inquiry.diagnoses]
+        return Conclusion(
+            findings=tuple(merge_causes([*findings, *self.warnings(findings)])),
+            diagnoses=tuple(inquiry.diagnoses),
+            gaps=tuple(dict.fromkeys([*inquiry.gaps, *self.records.gaps()])),
+            not_tried=tuple(dict.fromkeys(not_tried)),
+            units=tuple(self.units),
+            outcomes=tuple(inquiry.outcomes.values()),
+            records=self.records.all(),
+            passed_over=self.found.passed_over,
+            dying=frozenset(dying),
+            runs=inquiry.runs.against(replace(inquiry.baselines, accounted=frozenset(excused))),
+            excused=excused,
+            composer=self.composer,
+            roster=roster,
+        )
+
+    def warnings(self, told: Sequence[Finding]) -> list[Finding]:
+        """Gather the warnings, but for those about a package that the same rule has already blamed."""
+        blamed = {(finding.rule, finding.culprits[0].distribution) for finding in told}
+        warnings = list(self.inquiry.warnings)
+        for warning in warnings_from_imports(self.inquiry.baselines.alone, self.composer):
+            if not any((warning.rule, culprit.distribution) in blamed for culprit in warning.culprits):
+                warnings.append(warning)
+        warnings += modules_passed_over(self.request, self.found.passed_over)
+        return [self.request.waive(warning) for warning in warnings]
+
+
+def _is_refused(outcome: Outcome) -> bool:
+    error = outcome.attempt.error
+    return error is not None and error.type in ("OSError", "FileNotFoundError")
+
+
+def _without_files(attempt: Attempt, files: set[str]) -> Attempt:
+    """Return a run that is no measure for these binaries."""
+    return replace(
+        attempt,
+        names={path: names for path, names in attempt.names.items() if path not in files},
+        members={path: members for path, members in attempt.members.items() if path not in files},
+        later_members={path: members for path, members in attempt.later_members.items() if path not in files},
+        failed_loads={path: error for path, error in attempt.failed_loads.items() if path not in files},
+    )
+
+
+def _misuse_let_off_in(outcome: Outcome) -> Misuse | None:
+    for attempt in outcome.attempts:
+        for fault in attempt.let_off:
+            if isinstance(fault.how, Misuse):
+                return fault.how
+    return None

@@ -12,13 +12,19 @@ def linked_pairs(inventory: Inventory) -> set[frozenset[str]]:
     pairs: set[frozenset[str]] = set()
     for process in processes(inventory):
         loaders = _loaders(process)
-        for one, other in {link for rule in all_rules() for link in rule.links(process) if link[0] != link[1]}:
-            pairs.update(map(frozenset, itertools.product({one, *loaders[one]}, {other, *loaders[other]})))
-    return {pair for pair in pairs if len(pair) == 2}
+        for rule in all_rules():
+            for one, other in set(rule.links(process)):
+                if one != other:
+                    pairs |= _pairs_between({one, *loaders[one]}, {other, *loaders[other]})
+    return pairs
+
+
+def _pairs_between(ones: set[str], others: set[str]) -> set[frozenset[str]]:
+    return {frozenset((one, other)) for one, other in itertools.product(ones, others) if one != other}
 
 
 def _loaders(process: Process) -> defaultdict[str, set[str]]:
-    """A wheel of bare libraries acts through the distributions that link to it."""
+    """Map each wheel of bare libraries to the distributions that link to it, through which it acts."""
     loaders = defaultdict(set)
     for user in process.binaries:
         for name in user.needed:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from itertools import combinations, permutations
+from itertools import chain, combinations, permutations
 from typing import TypeVar
 
 from coimport.engine.request import Role
@@ -23,7 +23,7 @@ class Unit:
 
     @property
     def is_peer(self) -> bool:
-        return self.role is Role.PEER
+        return self.role in (Role.PEER, Role.DEPENDENCY)
 
     @property
     def is_own(self) -> bool:
@@ -33,52 +33,46 @@ class Unit:
 def orders_of(
     units: Sequence[Unit], links: Collection[frozenset[str]]
 ) -> tuple[list[list[tuple[str, ...]]], list[str]]:
-    """Rounds of module orders, and sentences on what they leave out. `links` holds the pairs that a hazard links.
-
-    Each subject of a release meets the peers, and then the other subjects.
-    """
+    """Return rounds of module orders, and sentences on what they leave out. `links` are pairs that a hazard links."""
 
     def linked(first: Unit, second: Unit) -> bool:
         are_siblings = first.is_own and first.distribution == second.distribution
-        return (
-            are_siblings
-            or first.is_peer != second.is_peer
-            or frozenset((first.distribution, second.distribution)) in links
-        )
+        return are_siblings or frozenset((first.distribution, second.distribution)) in links
 
-    peers = [unit for unit in units if unit.is_peer]
-    subjects = dict.fromkeys(unit.distribution for unit in units if unit.role is Role.SUBJECT)
-    groups = [[*(unit for unit in units if unit.distribution == name), *peers] for name in subjects] or [[*units]]
-    planned, untried = list[tuple[Unit, ...]](), list[str]()
-    for group in groups:
-        orders = [order for orders in plan_orders(group, linked) for order in orders]
-        untried += filter(None, [describe_untried(len(group), sum(len(order) == 2 for order in orders))])
-        planned += orders
-    if len(subjects) > 1:
-        own = [unit for unit in units if not unit.is_peer]
-        planned += [pair for pair in permutations(own, 2) if pair[0].distribution != pair[1].distribution]
-        planned += [tuple(units), tuple(reversed(units))]
     rounds: dict[int, list[tuple[str, ...]]] = {}
-    for order in planned:
-        rounds.setdefault(min(len(order), 4), []).append(tuple(module for unit in order for module in unit.modules))
-    for unit in (unit for unit in units if unit.is_own and len(unit.modules) > 2):
-        rounds.setdefault(1, []).append(unit.modules[::-1])
-        untried.append(f"The modules of {unit.distribution} were imported forwards and backwards, and not in pairs.")
+    for order in chain(*plan_orders(units, linked)):
+        modules = tuple(chain.from_iterable(unit.modules for unit in order))
+        rounds.setdefault(min(len(order), 4), []).append(modules)
+    untried = []
+    if sentence := describe_untried(len(units), len(rounds.get(2, ()))):
+        untried.append(sentence)
+    for unit in units:
+        if unit.is_own and len(unit.modules) > 2:
+            rounds.setdefault(1, []).append(unit.modules[::-1])
+            untried.append(
+                f"The modules of {unit.distribution} were imported forwards and backwards, and not in pairs."
+            )
     return [rounds[length] for length in sorted(rounds)], untried
 
 
 def plan_orders(units: Sequence[T], linked: Callable[[T, T], bool]) -> list[list[tuple[T, ...]]]:
-    """Rounds of orders, shortest first.
+    """Return rounds of orders, shortest first.
 
     A few units get every order of up to three. Many get the whole list forwards and backwards, which puts each pair
     in both orders, and the linked pairs alone as well, because a third import can hide a crash.
     """
-    rounds: list[list[tuple[T, ...]]]
-    whole = [tuple(units), tuple(reversed(units))] if len(units) > 3 else []
+    rounds: list[list[tuple[T, ...]]] = []
     if len(units) <= EXHAUSTIVE_UP_TO:
-        rounds = [list(permutations(units, 2)), list(permutations(units, 3)), whole]
+        rounds.append(list(permutations(units, 2)))
+        rounds.append(list(permutations(units, 3)))
     else:
-        rounds = [[order for pair in combinations(units, 2) if linked(*pair) for order in (pair, pair[::-1])], whole]
+        pairs: list[tuple[T, ...]] = []
+        for first, second in combinations(units, 2):
+            if linked(first, second):
+                pairs += [(first, second), (second, first)]
+        rounds.append(pairs)
+    if len(units) > 3:
+        rounds.append([tuple(units), tuple(reversed(units))])
     return [orders for orders in rounds if orders]
 
 
@@ -95,7 +89,7 @@ def describe_untried(count: int, pairs_tried: int) -> str | None:
 
 
 def describe_missable(runs: int) -> str:
-    """The highest failure rate at which all of `runs` would still pass 1 time in 20."""
+    """Tell of the highest failure rate at which all of `runs` would still pass 1 time in 20."""
     rate = 1 - 0.05 ** (1 / runs)
     if runs == 1:
         return "Each scenario ran once, so a rare fault could have been missed. See --repeat, or `repeat` in a config."
@@ -103,12 +97,13 @@ def describe_missable(runs: int) -> str:
 
 
 def contains(order: Sequence[T], part: Sequence[T]) -> bool:
+    """Say whether all of `part` is in `order`, in the same order. Others may come between."""
     remaining = iter(order)
     return all(item in remaining for item in part)
 
 
 def shrink(order: Sequence[T], still_fails: Callable[[tuple[T, ...]], bool]) -> tuple[T, ...]:
-    """A part of `order` that still fails, and from which no single item can be taken."""
+    """Return a part of `order` that still fails, and from which no single item can be taken."""
     kept, size = tuple(order), max(len(order) // 2, 1)
     while True:
         start, before = 0, len(kept)

@@ -4,35 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from coimport.engine.comparison import is_alike
-from coimport.engine.narrowing import MOST_PASSES, Failure
+from coimport.engine.failure import Failure
 from coimport.engine.runs import Outcome
-from coimport.rules import read_rule, rule_names
+from coimport.model.scenarios import Experiment
+from coimport.rules import all_rules
 from coimport.rules.evidence.case import Cause
 from coimport.rules.evidence.hooks import together
+from coimport.rules.evidence.rule import Stage
 
-_SHARED_STATE = (
-    "type-registered-twice",
-    "name-registered-twice",
-    "built-for-numpy-1",
-    "exception-translator",
-    "two-openmp-runtimes",
-    "shared-swig-table",
-    "shared-internals",
-    "stale-msvc-runtime",
-    "library-name-clash",
-    "process-state-changed",
-    "float-mode-changed",
-)
-_TRACED = ("leaked-cxx-runtime", "symbol-captured")  # these need one more run, under the loader's trace
-_MECHANISMS = (
-    "fork-after-threads",
-    "thread-running-at-exit",
-    "deadlock-at-exit",
-    "python-called-after-exit",
-    "library-torn-down",
-    "wrong-heap-free",
-)
-_RANKED = {*_SHARED_STATE, *_TRACED, *_MECHANISMS}  # any other rule is asked after the first group
 _TRIED_SINGLY = 3
 
 
@@ -42,70 +21,105 @@ class Proof:
     cure: Outcome | None = None  # the scenario passing under the cause's experiment
     suspects: list[Cause] = field(default_factory=list)
     cleared: list[Cause] = field(default_factory=list)  # it fails just the same without their hazards
+    is_unrivalled: bool = False  # the cause is certain, and none that an experiment could prove ranks above it
 
 
 def prove(failure: Failure, *, experiments: bool = True) -> Proof:
     proof, singly = Proof(), _TRIED_SINGLY
-    experiments = experiments and failure.passes <= MOST_PASSES
+    experiments = experiments and failure.can_be_tested
     for causes in _rounds(failure):
-        certain = next((cause for cause in causes if cause.is_certain), None)
-        if certain:
-            return Proof(certain, _cure(failure, certain, Proof()) if experiments else None)
+        for cause in causes:
+            if cause.is_certain:
+                cure = _cure(failure, cause, Proof()) if experiments else None
+                return Proof(cause, cure, is_unrivalled=not proof.suspects)
         if not experiments:
             proof.suspects += [cause for cause in causes if cause.is_likely]
             continue
+        failure.expect_runs(besides_the_proof=min(len(causes), singly + 2))
         for cause in causes[:singly]:
             if cure := _cure(failure, cause, proof):
                 return Proof(cause, cure)
-        rest, singly = causes[singly:], max(singly - len(causes), 1)
-        if (found := _among(failure, rest, proof)) and (cure := _cure(failure, found, proof)):
+        found = _among(failure, causes[singly:], proof)
+        if found and (cure := _cure(failure, found, proof)):
             return Proof(found, cure)
+        singly = max(singly - len(causes), 1)
     return proof
 
 
 def _rounds(failure: Failure) -> Iterator[list[Cause]]:
-    """Likeliest first. How a clash kills the process is less use than what clashes, so there it comes last."""
-
-    def ask(rules: Sequence[str]) -> list[Cause]:
-        return [cause for rule in rules for cause in read_rule(rule).explain(failure.case)]
-
-    shared = ask([*_SHARED_STATE, *(name for name in rule_names() if name not in _RANKED)])
-    yield [cause for cause in shared if cause.is_certain or cause.is_likely]
+    """Yield the possible causes in groups, likeliest first. A stage is asked only when its turn comes."""
+    shared_likely, shared_rest = _ask(Stage.SHARED_STATE, failure)
+    yield shared_likely
     if not failure.is_clash:
-        yield ask(_MECHANISMS)
-    traced = ask(_TRACED)
-    yield [cause for cause in traced if cause.is_likely]
-    yield [cause for cause in (*traced, *shared) if not (cause.is_certain or cause.is_likely)]
+        yield _all_of(Stage.MECHANISM, failure)
+    traced_likely, traced_rest = _ask(Stage.TRACED, failure)
+    yield traced_likely
+    yield [*traced_rest, *shared_rest]
     if failure.is_clash:
-        yield ask(_MECHANISMS)
+        yield _all_of(Stage.MECHANISM, failure)
+
+
+def _ask(stage: Stage, failure: Failure) -> tuple[list[Cause], list[Cause]]:
+    """Return the likely causes, and the rest."""
+    likely, rest = [], []
+    for cause in _all_of(stage, failure):
+        if cause.is_certain or cause.is_likely:
+            likely.append(cause)
+        else:
+            rest.append(cause)
+    return likely, rest
+
+
+def _all_of(stage: Stage, failure: Failure) -> list[Cause]:
+    causes: list[Cause] = []
+    for rule in all_rules():
+        if rule.stage is stage:
+            causes += rule.explain(failure.case)
+    return causes
 
 
 def _cure(failure: Failure, cause: Cause, proof: Proof) -> Outcome | None:
+    """Try a cause's experiments. If none cures, note in `proof` whether they cleared it."""
     outcomes = []
     for experiment in cause.experiments():
-        outcomes.append(outcome := failure.under(experiment=experiment))
+        outcome = failure.under(experiment=experiment)
         if failure.is_cured(outcome):
-            return outcome
-    is_cleared = outcomes and all(is_alike(each.attempt, failure.case.attempt) for each in outcomes)
-    (proof.cleared if is_cleared else proof.suspects).append(cause)
+            helped_otherwise = cause.control and failure.is_cured(failure.under(experiment=cause.control))
+            return None if helped_otherwise else outcome
+        outcomes.append(outcome)
+    if outcomes and all(is_alike(outcome.attempt, failure.case.attempt) for outcome in outcomes):
+        proof.cleared.append(cause)
+    else:
+        proof.suspects.append(cause)
     return None
 
 
 def _among(failure: Failure, causes: Sequence[Cause], proof: Proof) -> Cause | None:
-    """Removes many hazards at once, and halves them while that helps."""
-    experiments = [(cause, found[0]) for cause in causes if (found := cause.experiments())]
-    proof.suspects += [cause for cause in causes if cause not in [each for each, _ in experiments]]
-
-    def helps(chosen: slice) -> bool:
-        scenario = failure.changed(experiment=together(each for _, each in experiments[chosen]))
-        return not is_alike(failure.runs.run([scenario], 1, failure.timeout)[0].attempt, failure.case.attempt)
-
-    if len(experiments) > 1 and not helps(slice(None)):
-        proof.cleared += [cause for cause, _ in experiments]
+    """Remove many hazards at once, and halve them while that helps."""
+    testable: list[Cause] = []
+    experiments: list[Experiment] = []
+    for cause in causes:
+        if found := cause.experiments():
+            testable.append(cause)
+            experiments.append(found[0])
+        else:
+            proof.suspects.append(cause)
+    if not testable:
         return None
-    low, high = 0, len(experiments)
+
+    def helps(chosen: Sequence[Experiment]) -> bool:
+        outcome = failure.runs.run_one(failure.changed(experiment=together(chosen)), 1, failure.timeout)
+        return not is_alike(outcome.attempt, failure.case.attempt)
+
+    if len(testable) > 1 and not helps(experiments):
+        proof.cleared += testable
+        return None
+    low, high = 0, len(testable)
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (low, middle) if helps(slice(low, middle)) else (middle, high)
-    proof.suspects += [cause for cause, _ in experiments[high:]]
-    return experiments[low][0] if experiments else None
+        if helps(experiments[low:middle]):
+            high = middle
+        else:
+            low = middle
+    proof.suspects += testable[high:]
+    return testable[low]

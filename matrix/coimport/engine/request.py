@@ -1,12 +1,13 @@
-"""What the engine is asked to test, and how a list of modules becomes a scenario."""
+"""What the engine is asked to test."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from fnmatch import fnmatchcase
 
 from coimport.model.binaries import Distribution, Inventory
 from coimport.model.findings import Finding
+from coimport.model.programs import Terms
 from coimport.model.scenarios import Ending, Exercise, Scenario
 
 
@@ -15,6 +16,7 @@ class Role(Enum):
     WHEEL = auto()  # named by its path: each native module is tried, and none may crash
     PUBLISHED = auto()  # what it does not load itself is tried, and may fail
     PEER = auto()  # as PUBLISHED, and its own faults are not the release's
+    DEPENDENCY = auto()  # of a subject, with native code. Its own faults are not the release's either
 
 
 @dataclass(frozen=True)
@@ -44,50 +46,36 @@ class Request:
     waive: Callable[[Finding], Finding] = lambda finding: finding
     diagnose: bool = True  # False: say only whether it fails, and whether alone
     fix_flag: str = "--fix DIR"
+    can_fork: bool = False
+
+    @property
+    def subjects(self) -> frozenset[str]:
+        return frozenset(package.distribution.name for package in self.packages if package.role is Role.SUBJECT)
+
+    @property
+    def is_release(self) -> bool:
+        return bool(self.subjects)
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(self.repeat, self.endings, self.can_fork)
+
+    @property
+    def has_start_up_code(self) -> bool:
+        """True if a wheel of the release has a .pth file."""
+        for distribution in self.inventory.distributions:
+            if self.is_subject(distribution.name) and any(path.endswith(".pth") for path in distribution.files):
+                return True
+        return False
+
+    def is_subject(self, name: str) -> bool:
+        return name in self.subjects
+
+    def has_module(self, name: str, module: str) -> bool:
+        """Say whether a distribution has a Python file for this module."""
+        stem = module.replace(".", "/")
+        files = [package.distribution.files for package in self.packages if package.distribution.name == name]
+        return any(f"{stem}.py" in own or f"{stem}/__init__.py" in own for own in files)
 
     def excuse_for(self, module: str) -> str | None:
         return next((reason for pattern, reason in self.excused.items() if fnmatchcase(module, pattern)), None)
-
-
-@dataclass(frozen=True)
-class Composer:
-    """Makes scenarios that keep clear of what is known to fail alone, so that each fault is told once."""
-
-    request: Request
-    prerequisites: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # siblings that a module needs first
-    unexercised: frozenset[str] = frozenset()  # modules whose exercise fails alone
-    dying: frozenset[str] = frozenset()  # modules that fail at shutdown alone
-
-    def scenario(self, modules: Iterable[str], ending: Ending = Ending.ALIVE) -> Scenario:
-        """A package's exercise also runs wherever one of its modules is imported."""
-        order = list(dict.fromkeys(each for module in modules for each in self._with_prerequisites(module)))
-        stand_ins: list[tuple[str, str]] = []
-        for group in self.request.alternatives:
-            if chosen := next((module for module in order if module in group), None):
-                stand_ins += [(other, chosen) for other in group if other != chosen]
-                order = [module for module in order if module == chosen or module not in group]
-        names = dict.fromkeys(name for module in order for name in with_parents(module) if name not in self.unexercised)
-        exercises = (self.request.exercises.get(name) or self.request.profile_exercise(name) for name in names)
-        ending = ending if self.dying.isdisjoint(order) else Ending.ABRUPT
-        return Scenario(tuple(order), tuple(filter(None, exercises)), ending, stand_ins=tuple(stand_ins))
-
-    def _with_prerequisites(self, module: str) -> list[str]:
-        earlier = self.prerequisites.get(module, ())
-        return [*(each for other in earlier for each in self._with_prerequisites(other)), module]
-
-
-def with_parents(module: str) -> list[str]:
-    parts = module.split(".")
-    return [".".join(parts[: length + 1]) for length in range(len(parts))]
-
-
-def describe(scenario: Scenario) -> str:
-    if scenario.command:
-        first = f", with {', '.join(scenario.order)} imported first" if scenario.order else ""
-        return f"the command{first}"
-    closing = f", then close {scenario.unload}" if scenario.unload else ""
-    if scenario.tests_translators:
-        closing = ", then throw standard C++ exceptions"
-    ending = "" if scenario.ending in (Ending.ALIVE, Ending.ABRUPT) else f" (ending: {scenario.ending})"
-    order = scenario.order if len(scenario.order) <= 12 else (*scenario.order[:6], "...", *scenario.order[-5:])
-    return f"import {', '.join(order)}{closing}{ending}"

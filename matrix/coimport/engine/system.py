@@ -10,15 +10,13 @@ from coimport.model.targets import host_target
 
 
 def describe_system(environment: Environment | None) -> System:
-    """Without an environment nothing ran, and the Python is coimport's own."""
+    """Describe this machine and the environment's Python. Without an environment, the Python is coimport's own."""
     here = host_target()
     target = environment.interpreter.target if environment else here
     machine = f"{platform.system()} {platform.release()} {platform.machine()}"
-    is_native = (target.platform, target.arch) == (here.platform, here.arch)
-    return System(
-        machine if is_native else f"{target.platform} {target.arch}, on {machine}",
-        (target.libc or " ".join(platform.libc_ver()).strip()) if is_native else "",
-        f"{target.python}{target.abi_flags}",
-        __version__,
-        datetime.datetime.now(datetime.UTC).date().isoformat(),
-    )
+    if (target.platform, target.arch) == (here.platform, here.arch):
+        libc = target.libc or " ".join(platform.libc_ver()).strip()
+    else:
+        machine, libc = f"{target.platform} {target.arch}, on {machine}", ""
+    today = datetime.datetime.now(datetime.UTC).date().isoformat()
+    return System(machine, libc, f"{target.python}{target.abi_flags}", __version__, today)

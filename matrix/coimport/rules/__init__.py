@@ -1,4 +1,4 @@
-"""One file for each rule: its words, its hazard and its experiment."""
+"""One file for each rule: its detection, experiment, rank and words. Rules with no logic are in words.toml."""
 
 import difflib
 import functools
@@ -9,32 +9,37 @@ from coimport.model.binaries import Inventory
 from coimport.model.findings import Finding, ranked
 from coimport.rules.evidence.rule import Rule
 from coimport.scan.process import processes
-from coimport.support.rule_names import rule_names
+from coimport.scan.wheel_file import WheelFile
+from coimport.support.rule_names import rule_names, rules_in_table
 
-__all__ = ["all_rules", "judge", "read_rule", "reference_page", "rule_names"]
-
-_GRAVEST_FIRST = (
-    "library-name-clash",
-    "stale-msvc-runtime",
-    "leaked-cxx-runtime",
-    "shared-swig-table",
-    "two-openmp-runtimes",
-    "two-internals-ids",
-    "shared-internals",
-)
+__all__ = ["all_rules", "judge", "judge_wheel", "read_rule", "reference_page", "rule_names"]
 
 
 @functools.cache
 def all_rules() -> tuple[Rule, ...]:
-    return tuple(map(read_rule, dict.fromkeys([*_GRAVEST_FIRST, *rule_names()])))
+    """Return every rule, in the order in which they are asked about a failure."""
+    return tuple(sorted(map(read_rule, rule_names()), key=lambda rule: rule.rank))
 
 
 def judge(inventory: Inventory) -> list[Finding]:
-    """The hazards in the bytes."""
+    """Find the hazards in the bytes, the gravest first."""
+    rules = sorted(all_rules(), key=lambda rule: (rule.hazard_rank, rule.name))
+    found: list[Finding] = []
+    for rule in rules:
+        found += rule.in_files(inventory)
     groups = processes(inventory)
-    found = [finding for rule in all_rules() for finding in rule.in_files(inventory)]
-    found += (finding for rule in all_rules() for process in groups for finding in rule.hazards(process))
+    for rule in rules:
+        for process in groups:
+            found += rule.hazards(process)
     return list(ranked(dict.fromkeys(found)))  # universal binaries give a finding once per architecture
+
+
+def judge_wheel(wheel: WheelFile) -> list[Finding]:
+    """Hold one wheel's bytes to what its tags promise."""
+    findings: list[Finding] = []
+    for rule in all_rules():
+        findings += rule.in_wheel(wheel)
+    return findings
 
 
 def read_rule(name: str) -> Rule:
@@ -43,6 +48,8 @@ def read_rule(name: str) -> Rule:
         raise UsageError(
             f"there is no rule {name!r}", f"Did you mean {close[0]}?" if close else "`coimport explain` lists them."
         )
+    if name in rules_in_table():
+        return Rule(name, **rules_in_table()[name])
     rule: Rule = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").RULE
     return rule
 

@@ -18,9 +18,10 @@ _CONSEQUENCE = re.compile(r"dtype size changed|_ARRAY_API|multiarray failed to i
 def explain(case: Case) -> Iterator[Cause]:
     attempt = case.attempt
     refusal = _REFUSAL.search(attempt.text)
-    if refusal and (attempt.extension or _CONSEQUENCE.search(f"{attempt.detail} {attempt.python_stack}")):
+    if refusal and (attempt.extension or _CONSEQUENCE.search(attempt.error_text)):
         package = next(filter(None, refusal.groups())).lower()
-        version = next((each.version for each in case.inventory.distributions if each.name == package), "2")
+        versions = (installed.version for installed in case.inventory.distributions if installed.name == package)
+        version = next(versions, "2")
         module = culprits_of(attempt, case.inventory)[0]
         yield Cause(
             RULE.name,
@@ -43,4 +44,5 @@ RULE = Rule(
     today="Pin `numpy<2`, or upgrade the package.",
     maintainers="Build against NumPy 2, which also runs under NumPy 1.",
     explain=explain,
+    rank=30,
 )

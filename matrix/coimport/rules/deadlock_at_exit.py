@@ -1,9 +1,11 @@
+"""A process that goes on waiting after its script has ended."""
+
 from collections.abc import Iterator
 
-from coimport.model.scenarios import Phase, Status
+from coimport.model.attempts import Phase, Status
 from coimport.rules.evidence.case import Case, Cause
 from coimport.rules.evidence.frames import culprits_of, name
-from coimport.rules.evidence.rule import Rule
+from coimport.rules.evidence.rule import Rule, Stage
 
 
 def explain(case: Case) -> Iterator[Cause]:
@@ -36,4 +38,6 @@ RULE = Rule(
     today="End with `os._exit()` once the work is saved.",
     maintainers="Release the resource before the interpreter ends. Never wait in a static destructor or in `DllMain`.",
     explain=explain,
+    stage=Stage.MECHANISM,
+    rank=30,
 )

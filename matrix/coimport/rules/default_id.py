@@ -1,6 +1,8 @@
-import re
+"""A wheel that was built elsewhere, and has the pybind11 internals id that any other may have."""
+
 from collections.abc import Iterator
 
+from coimport.isolation.default_id import is_default_id
 from coimport.model.config import Isolation, Scope
 from coimport.model.findings import Finding, Severity
 from coimport.model.subjects import SubjectWheel
@@ -8,18 +10,16 @@ from coimport.rules.evidence.rule import Rule
 from coimport.support.shell import shell_line
 from coimport.support.words import some
 
-_DEFAULT_ID = re.compile(r"__pybind11_internals_v\d+_(_|(gcc|clang|icc|msvc|mingw|pgi|system|unknown)_)")
-
 
 def default_ids(subject: SubjectWheel, isolation: Isolation) -> Iterator[Finding]:
-    """For a wheel that was built elsewhere. The config's `keep` and `scope` say where that id is meant."""
+    """Warn of the default id in a wheel built elsewhere. The config's `keep` and `scope` say where that id is meant."""
     binaries = [
         binary
         for binary in subject.inventory.binaries
-        if any(map(_DEFAULT_ID.match, binary.pybind11_ids)) and binary.module not in isolation.keep
+        if any(map(is_default_id, binary.pybind11_ids)) and binary.module not in isolation.keep
     ]
     if binaries and isolation.scope is not Scope.NONE:
-        names = some(each.module or each.name for each in binaries)
+        names = some(binary.module or binary.name for binary in binaries)
         command = shell_line(["coimport", "isolate", str(subject.wheel), "--out", "isolated"])
         yield Finding(
             "default-id",

@@ -1,7 +1,9 @@
 """Two distributions that install different bytes at one path."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from enum import IntEnum, auto
 
 from coimport.model.binaries import Binary, Distribution, Inventory
 from coimport.model.findings import Culprit, Finding, Severity
@@ -31,24 +33,59 @@ _STRAY_TOPS = frozenset(
     | {"setup.py", "conftest.py", "noxfile.py", "__init__.py", "licenses", "__pycache__"}
 )
 _EMPTY = "sha256=47DEQpj8HBSa-_TImW-5JCeuQeRkm5NMpJWZG3hSuFU"
+_SHARED_DATA_OR_COMMAND = re.compile(r"(\.\./)+(etc|share|bin|[Ss]cripts)/(?!doc/|man/|licenses/)")
 _RIVALS = 16
-MODULE, LIBRARY, CODE, OTHER = range(4)
+
+
+class _Loss(IntEnum):
+    """What an overwritten file is, the gravest first."""
+
+    MODULE = auto()
+    LIBRARY = auto()
+    CODE = auto()
+    OTHER = auto()
 
 
 def collisions(inventory: Inventory) -> Iterator[Finding]:
     binaries = {binary.path: binary for binary in inventory.binaries}
     for (first, second), paths in _collisions(inventory.distributions).items():
         one, other = inventory.distributions[first], inventory.distributions[second]
-        ranks = {path: rank for path in paths if (rank := _rank(path, one, other, binaries.get(path))) is not None}
-        if ranks:
-            path = min(ranks, key=lambda path: (ranks[path], path))
-            yield _finding(one, other, path, len(ranks) - 1, ranks[path] != OTHER, binaries.get(path))
+        losses = []
+        for path in paths:
+            if loss := _loss(path, one, other, binaries.get(path)):
+                losses.append((loss, path))
+        if losses:
+            loss, path = min(losses)
+            yield _finding(one, other, path, len(losses) - 1, loss, binaries.get(path))
+
+
+def _loss(path: str, one: Distribution, other: Distribution, binary: Binary | None) -> _Loss | None:
+    """Say what is lost with this file, or give None if nobody would miss it."""
+    if (binary and binary.module) or is_named_like_module(path):
+        return _Loss.MODULE
+    if binary or is_named_like_library(path):
+        return _Loss.LIBRARY
+    if _SHARED_DATA_OR_COMMAND.match(path):
+        return _Loss.OTHER
+    top, _, rest = path.partition("/")
+    if top in _STRAY_TOPS or not (rest or path.endswith((".py", ".pth"))):
+        return None
+    if _is_stub(path, one) and _is_stub(path, other):
+        return None
+    if path.endswith(".py") and not _is_stub(path, one) and not _is_stub(path, other):
+        return _Loss.CODE
+    return _Loss.OTHER
+
+
+def _is_stub(path: str, owner: Distribution) -> bool:
+    is_empty = same_bytes(owner.files.get(path, ""), _EMPTY) is True
+    return path.endswith("/__init__.py") and (path in owner.stubs or path in owner.namespaces or is_empty)
 
 
 def _collisions(distributions: tuple[Distribution, ...]) -> dict[tuple[int, int], list[str]]:
-    """Each claim to a path is compared with the first few only, which keeps this linear."""
+    """Map pairs of indexes to the paths where they differ. To stay linear, a claim is compared with the first few."""
     claims: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
-    ignore_case = any(each.platform in (Platform.WINDOWS, Platform.MACOS) for each in distributions)
+    ignore_case = any(owner.platform in (Platform.WINDOWS, Platform.MACOS) for owner in distributions)
     found = defaultdict(list)
     for index, distribution in enumerate(distributions):
         for path, digest in distribution.files.items():
@@ -67,30 +104,16 @@ def _coexist(one: Distribution, other: Distribution) -> bool:
     return one.name != other.name and (one.platform is other.platform or None in (one.platform, other.platform))
 
 
-def _rank(path: str, one: Distribution, other: Distribution, binary: Binary | None) -> int | None:
-    """How much the loss of this file matters. None if not at all."""
-    top, _, rest = path.partition("/")
-    if binary or is_named_like_library(path):
-        return MODULE if (binary and binary.module) or is_named_like_module(path) else LIBRARY
-    if top in _STRAY_TOPS or not (rest or path.endswith((".py", ".pth"))):
-        return None
-    if path.endswith("/__init__.py"):
-        stubs = [path in each.stubs or same_bytes(each.files.get(path, ""), _EMPTY) for each in (one, other)]
-        if any(stubs):
-            return None if all(stubs) else OTHER
-    return CODE if path.endswith(".py") else OTHER
-
-
 def _finding(
-    one: Distribution, other: Distribution, path: str, more: int, fatal: bool, binary: Binary | None
+    one: Distribution, other: Distribution, path: str, more: int, loss: _Loss, binary: Binary | None
 ) -> Finding:
     where = f"{path} and {count(more, 'other path')}" if more else path
     return Finding(
         "file-collision",
-        Severity.ERROR if fatal else Severity.WARNING,
+        Severity.WARNING if loss is _Loss.OTHER else Severity.ERROR,
         f"{one.name} and {other.name} install different files at {where}. "
         "Whichever is installed last overwrites the other's, and no installer says so.",
-        tuple(Culprit(each.name, path, each.version) for each in (one, other)),
+        tuple(Culprit(owner.name, path, owner.version) for owner in (one, other)),
         today=f"uninstall both {one.name} and {other.name}, then install only one of them",
         maintainers="give each distribution a package of its own, or move the common files to one that both require",
         reproduce=command("scan", [binary] if binary else [], [one, other]),
@@ -108,4 +131,5 @@ RULE = Rule(
     maintainers="Give each distribution a package of its own, or move the common files to a distribution that "
     "both require.",
     in_files=collisions,
+    needs_no_failure=True,
 )

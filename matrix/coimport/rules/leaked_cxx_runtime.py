@@ -17,7 +17,7 @@ from coimport.rules.evidence import frames
 from coimport.rules.evidence.captures import captures_in, leaks_runtime, parties, what_was_bound
 from coimport.rules.evidence.case import Case, Cause
 from coimport.rules.evidence.hooks import entrances, load_first
-from coimport.rules.evidence.rule import Rule
+from coimport.rules.evidence.rule import Rule, Stage
 from coimport.rules.evidence.wording import command, listed
 from coimport.scan import symbols
 from coimport.scan.process import Process, grouped, owners
@@ -26,6 +26,7 @@ from coimport.support.symbols import demangle
 
 # The interpreter has bound the C library before any wheel loads. The C++ runtime has a test of its own.
 _BOUND_EARLY = re.compile(r"ld-linux|lib(?:c|m|dl|rt|util|pthread|gcc_s|stdc\+\+|python[\d.]+)\.so")
+_RUNTIME = "libstdc++.so.6"
 _FUNCTION_STATIC = ("_ZZ", "_ZGVZ")
 _HOUSEKEEPING = re.compile(r"_(?:init|fini|end|edata)$|_+bss_|_+end_|PyInit|PyModExport|__pyx_module_is_main")
 
@@ -58,7 +59,8 @@ def hazards(process: Process) -> Iterator[Finding]:
 
 def links(process: Process) -> Iterator[tuple[str, str]]:
     for leak in _leaks(process):
-        yield from ((leak.leaker.distribution, victim) for victim in owners(leak.victims))
+        for victim in owners(leak.victims):
+            yield leak.leaker.distribution, victim
 
 
 def _leaks(process: Process) -> Iterator[Leak]:
@@ -66,24 +68,26 @@ def _leaks(process: Process) -> Iterator[Leak]:
         return
     for find in (_runtime_leaks, _global_leaks, _system_library_leaks, _unique_leaks):
         for leak in find(process):
-            if victims := [each for each in leak.victims if each.distribution != leak.leaker.distribution]:
+            if victims := [victim for victim in leak.victims if victim.distribution != leak.leaker.distribution]:
                 yield leak._replace(victims=victims)
 
 
 def _runtime_leaks(process: Process) -> Iterator[Leak]:
-    users = process.users.get("libstdc++.so.6", [])
-    for binary in filter(symbols.exports_cxx_runtime, process.binaries if users else ()):
-        unique = any(map(symbols.is_cxx_runtime_symbol, symbols.unique_exports(binary)))
-        if unique and "libstdc++.so.6" not in binary.needed:
+    users = process.users.get(_RUNTIME)
+    if not users:
+        return
+    for binary in filter(exports_cxx_runtime, process.binaries):
+        has_unique = any(map(symbols.is_cxx_runtime_symbol, symbols.unique_exports(binary)))
+        if has_unique and _RUNTIME not in binary.needed:
             yield Leak(binary, users, "a static libstdc++, with GNU_UNIQUE symbols that the whole process shares")
-        elif binary.loaded_globally or any("libstdc++.so.6" in each.needed for each in _scope(process, binary)):
+        elif binary.loaded_globally or any(_RUNTIME in other.needed for other in _scope(process, binary)):
             yield Leak(binary, users, "parts of a static libstdc++, to which the shared libstdc++ then binds")
 
 
 def _scope(process: Process, binary: Binary) -> list[Binary]:
-    """What loads together with `binary`."""
+    """List what loads together with `binary`."""
     users = process.users.get(binary.library_name or "", [])
-    return process.closure([binary, *(each for each in users if each.distribution == binary.distribution)])
+    return process.closure([binary, *(user for user in users if user.distribution == binary.distribution)])
 
 
 def _own(names: Iterable[str]) -> set[str]:
@@ -91,18 +95,19 @@ def _own(names: Iterable[str]) -> set[str]:
 
 
 def _global_leaks(process: Process) -> Iterator[Leak]:
-    sources = (binary for binary in process.binaries if binary.loaded_globally)
+    sources = [binary for binary in process.binaries if binary.loaded_globally]
     offered = grouped(sources, lambda binary: _own(symbols.strong_exports(binary)))
+    if not offered:
+        return
     captures: dict[Binary, dict[Binary, str]] = defaultdict(dict)
-    for victim in process.binaries if offered else ():
+    for victim in process.binaries:
         for name in sorted(offered.keys() & (symbols.exports(victim) | symbols.imports(victim))):
             for source in offered[name]:
                 if not _means_to_use(process, victim, source):
                     captures[source].setdefault(victim, name)
     for source, victims in captures.items():
-        yield Leak(
-            source, list(victims), f"{demangle(min(victims.values()))} to the whole process, through RTLD_GLOBAL"
-        )
+        example = demangle(min(victims.values()))
+        yield Leak(source, list(victims), f"{example} to the whole process, through RTLD_GLOBAL")
 
 
 def _means_to_use(process: Process, user: Binary, library: Binary) -> bool:
@@ -116,9 +121,14 @@ def _system_library_leaks(process: Process) -> Iterator[Leak]:
         if library in process.copies or _BOUND_EARLY.match(library):
             continue
         callers = _callers(users, library)
-        for binary in users if callers else ():
-            if taken := sorted(callers.keys() & symbols.strong_exports(binary)):
-                victims = [caller for name in taken for caller in callers[name]]
+        if not callers:
+            continue
+        for binary in users:
+            taken = sorted(callers.keys() & symbols.strong_exports(binary))
+            victims = []
+            for name in taken:
+                victims += callers[name]
+            if victims:
                 yield Leak(binary, victims, f"its own {listed(taken, 2)}, to which the system's {library} then binds")
 
 
@@ -127,28 +137,30 @@ def _callers(users: list[Binary], library: str) -> dict[str, list[Binary]]:
 
 
 def _unique_leaks(process: Process) -> Iterator[Leak]:
-    """The standard library's own unique symbols are the same everywhere. Other libraries' differ by version."""
-    causes = defaultdict(list)
+    # The standard library's own unique symbols are the same everywhere. Other libraries' differ by version.
+    by_owners: dict[frozenset[str], dict[str, list[Binary]]] = defaultdict(dict)
     for name, holders in grouped(process.binaries, lambda binary: _own(symbols.unique_exports(binary))).items():
         first = holders[0]
-        apart = [
-            each for each in holders if not (_means_to_use(process, each, first) or _means_to_use(process, first, each))
-        ]
-        if apart:
-            causes[frozenset(owners([first, *apart]))].append((name, [first, *apart]))
-    for shared in causes.values():
+        sharers = [first]
+        for holder in holders:
+            if not _means_to_use(process, holder, first) and not _means_to_use(process, first, holder):
+                sharers.append(holder)
+        if len(sharers) > 1:
+            by_owners[frozenset(owners(sharers))][name] = sharers
+    for shared in by_owners.values():
         # A static inside an inline function is mostly a constant, so those alone only earn the pair a scenario.
-        name, holders = min(shared, key=lambda each: (each[0].startswith(_FUNCTION_STATIC), each[0]))
+        name = min(shared, key=lambda name: (name.startswith(_FUNCTION_STATIC), name))
         what = f"GNU_UNIQUE symbols, such as {demangle(name)}, of which a process has one instance"
-        yield Leak(holders[0], holders, what, not name.startswith(_FUNCTION_STATIC))
+        yield Leak(shared[name][0], shared[name], what, is_worth_telling=not name.startswith(_FUNCTION_STATIC))
 
 
 def explain(case: Case) -> Iterator[Cause]:
     leaks = {provider: taken for provider, taken in captures_in(case).items() if leaks_runtime(provider, taken)}
-    if case.process.platform is Platform.LINUX and len({each.distribution for each in case.loaded}) > 1:
+    if case.process.platform is Platform.LINUX and len(owners(case.loaded)) > 1:
         # Where the system's copy came first, the leaked one takes nothing, and its start-up code spoils the system's.
         # The experiment also protects every later import, so the latest is tried first.
-        leaks |= {each: [] for each in reversed(case.loaded) if each not in leaks and exports_cxx_runtime(each)}
+        for binary in filter(exports_cxx_runtime, reversed(case.loaded)):
+            leaks.setdefault(binary, [])
     for provider, taken in leaks.items():
         bound = f"{what_was_bound(provider, taken)} " if taken else ""
         title, modules = "with the system's libstdc++ loaded first", entrances(provider.distribution, case.inventory)
@@ -160,7 +172,7 @@ def explain(case: Case) -> Iterator[Cause]:
             f"{bound}Two versions of the runtime work on each other's data.",
             "use them in separate processes",
             "link with -Wl,--exclude-libs,ALL or a version script, or use the system's C++ runtime",
-            experiments=functools.partial(list, [load_first(title, modules, "libstdc++.so.6", for_everyone=True)]),
+            experiments=functools.partial(list, [load_first(title, modules, _RUNTIME, for_everyone=True)]),
             is_likely=bool(taken),
             hazard=f"{frames.name(provider.culprit)} exports its own linked-in libstdc++",
         )
@@ -181,4 +193,7 @@ RULE = Rule(
     hazards=hazards,
     links=links,
     explain=explain,
+    stage=Stage.TRACED,
+    rank=10,
+    hazard_rank=30,
 )

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from coimport.model.attempts import Status
 from coimport.model.findings import Culprit
 from coimport.model.libraries import file_name
-from coimport.model.scenarios import Status
 from coimport.rules.evidence.case import Case, Cause
 from coimport.rules.evidence.frames import culprit_at, culprits_of, failing_module_file, name
-from coimport.rules.evidence.rule import Rule
+from coimport.rules.evidence.rule import Merge, Rule
 from coimport.support.searching import holds
 
 _POOL, _OWN_PATH = "protobuf's descriptor pool", "put the .proto files under a path and a package of the project's own"
@@ -45,13 +45,13 @@ def explain(case: Case) -> Iterator[Cause]:
 
 
 def _last_words(case: Case) -> str:
-    """An exception that is about something else says that an earlier refusal was survived."""
+    """Return the text to search. An exception about something else says that an earlier refusal was survived."""
     attempt = case.attempt
-    return f"{attempt.detail}\n{attempt.python_stack}" if attempt.status is Status.EXCEPTION else attempt.text
+    return attempt.error_text if attempt.status is Status.EXCEPTION else attempt.text
 
 
 def _registrar(case: Case) -> Culprit:
-    """The binary that was loading, or else the module whose import was running. The registry's own code is neither."""
+    """Blame the binary that was loading, or else the module whose import was running, not the registry's own code."""
     attempt = case.attempt
     if attempt.extension and attempt.extension in case.binaries:
         return case.binaries[attempt.extension].culprit
@@ -60,16 +60,29 @@ def _registrar(case: Case) -> Culprit:
 
 
 def _earlier(case: Case, registered: str, second: Culprit) -> Culprit | None:
-    """Another file in the process that holds the name."""
-    pattern = re.compile(re.escape(registered.rpartition(".")[2] if "proto" not in registered else registered).encode())
+    """Find a file of an unrelated package in the process that holds the name."""
+    word = registered if "proto" in registered else registered.rpartition(".")[2]
+    pattern = re.compile(re.escape(word).encode())
+    paths = _imported_sources(case) if second.file.endswith(".py") else []
+    paths.sort(key=lambda path: (file_name(path) != file_name(second.file), not path.endswith("_pb2.py")))
+    paths += [binary.path for binary in reversed(case.loaded)]
+    for path in paths:
+        if path == second.file or not holds(case.locate(path), pattern):
+            continue
+        holder = culprit_at(path, case.inventory)
+        if not case.are_related(holder.distribution, second.distribution):
+            return holder
+    return None
+
+
+def _imported_sources(case: Case) -> list[str]:
+    """List the Python files of every distribution of which a module was imported."""
     origins = set(case.attempt.origins.values())
-    imported = [each for each in case.inventory.distributions if not origins.isdisjoint(each.files)]
-    is_python = second.file.endswith(".py")
-    sources = [path for each in imported for path in each.files if path.endswith(".py")] if is_python else []
-    sources.sort(key=lambda path: (file_name(path) != file_name(second.file), not path.endswith("_pb2.py")))
-    paths = [path for path in (*sources, *(each.path for each in reversed(case.loaded))) if path != second.file]
-    found = (culprit_at(path, case.inventory) for path in paths if holds(case.locate(path), pattern))
-    return next((each for each in found if not case.are_related(each.distribution, second.distribution)), None)
+    sources = []
+    for distribution in case.inventory.distributions:
+        if not origins.isdisjoint(distribution.files):
+            sources += [path for path in distribution.files if path.endswith(".py")]
+    return sources
 
 
 RULE = Rule(
@@ -82,4 +95,6 @@ RULE = Rule(
     maintainers="Put .proto files under a path and a package of the project's own. Give flags a prefix, or link the "
     "library statically with its symbols hidden.",
     explain=explain,
+    rank=20,
+    merge=Merge.ANY_CULPRIT_IN_COMMON,
 )

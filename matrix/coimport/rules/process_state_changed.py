@@ -4,85 +4,65 @@ import functools
 import re
 from collections.abc import Iterator
 
+from coimport.model.attempts import Attempt, Change, Phase
 from coimport.model.findings import Culprit, Finding, Observation, Severity
-from coimport.model.scenarios import Change, Experiment, Phase
+from coimport.model.scenarios import Experiment
 from coimport.rules.evidence.case import Case, Cause, Seen
-from coimport.rules.evidence.frames import SYSTEM, changes_in, culprit_at, culprits_of, name
-from coimport.rules.evidence.hooks import hook
-from coimport.rules.evidence.rule import Rule
+from coimport.rules.evidence.changers import changer_of
+from coimport.rules.evidence.frames import SYSTEM, changes_in, culprit_at, name
+from coimport.rules.evidence.restoring import Restoring, harmed_modules
+from coimport.rules.evidence.rule import Merge, Rule
 from coimport.support.searching import holds
 
-_RESTORE = '''\
-def restore_{kind}(names{parameter}):
-    """Puts it back as it was before these modules were imported."""
-
-    @contextlib.contextmanager
-    def restoring():
-{save}
-        yield
-{restore}
-
-    around_import(names, restoring)'''
-# For each kind of state: what it is called, and the lines that save it and put it back.
 _KINDS = {
-    "variable": (
-        "the environment variable {}",
-        "value = os.environ.get(which)",
-        'os.environ[which] = value or ""  # native code may have set it behind Python\'s back\n'
-        "if value is None:\n    del os.environ[which]",
-    ),
-    "signal": (
-        "the handler of {}",
-        "import ctypes\nimport signal\n\nnumber, action = getattr(signal, which), ctypes.create_string_buffer(256)\n"
-        'handler, libc = signal.getsignal(number), os.name == "posix" and ctypes.CDLL(None)\n'
-        "if libc:\n    libc.sigaction(number, None, action)",
-        "if handler is not None and signal.getsignal(number) != handler:\n    signal.signal(number, handler)\n"
-        "if libc:\n    libc.sigaction(number, action, None)",
-    ),
-    "locale": (
-        "the locale",
-        "import locale\n\nvalue = locale.setlocale(locale.LC_ALL)",
-        "locale.setlocale(locale.LC_ALL, value)",
-    ),
-    "dlopen-flags": ("the dlopen flags", "value = sys.getdlopenflags()", "sys.setdlopenflags(value)"),
-    "working-folder": ("the working folder", "value = os.getcwd()", "os.chdir(value)"),
-    "gil": ("the GIL", "", ""),
+    "variable": "the environment variable {}",
+    "signal": "the handler of {}",
+    "locale": "the locale",
+    "dlopen-flags": "the dlopen flags",
+    "working-folder": "the working folder",
+    "gil": "the GIL",
 }
-_SECRET = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|_KEY\b", re.IGNORECASE)  # its value stays out of reports
 _EVERYONES_SIGNALS = ("SIGINT", "SIGTERM", "SIGCHLD", "SIGPIPE")
 _MECHANISM = "A process has only one, so every other package gets the new value."
 _UPSTREAM = "leave it as it was after the import, or change it only when the program asks"
 
 
 def explain(case: Case) -> Iterator[Cause]:
-    victims = culprits_of(case.attempt, case.inventory)[:1]
-    for change in reversed([each for each in changes_in(case.attempt) if _kind(each) in _KINDS]):
-        changer = culprit_at(change.file, case.inventory)
+    victims = case.victims[:1]
+    for change in reversed(_changed_settings(case.attempt)):
+        changer = changer_of(change, case)
+        harmed = [victim for victim in victims if victim.distribution != changer.distribution]
         yield Cause(
             RULE.name,
             _message(change, changer),
-            (changer, *(each for each in victims if each.distribution != changer.distribution)),
+            (changer, *harmed),
             _MECHANISM,
             _workaround(change),
             _upstream(change),
             experiments=functools.partial(_restoring, change),
-            is_likely=change.state.rpartition(" ")[2] in case.attempt.text,
+            workarounds=_narrow_workarounds(change, changer, case),
+            is_likely=(change.name or change.kind) in case.attempt.text,
             hazard=_message(change, changer),
         )
 
 
 def in_imports(seen: Seen) -> Iterator[Finding]:
-    """Nothing has failed, so a change is told only where someone would care."""
+    """Warn of the changes that someone would care about. Nothing has failed, so the others are not told."""
     told = set()
     for attempt in seen.attempts:
-        for change in (each for each in changes_in(attempt) if _kind(each) in _KINDS):
-            changer = culprit_at(change.file, seen.inventory)
-            if changer.distribution == SYSTEM or (key := (changer.distribution, _kind(change))) in told:
+        for change in _changed_settings(attempt):
+            changer = changer_of(change, seen)
+            key = (changer.distribution, change.kind)
+            if changer.distribution == SYSTEM or key in told:
                 continue
-            readers = _readers(seen, change, changer) if _kind(change) == "variable" and not _added(change) else ()
+            readers = _readers(seen, change, changer) if change.kind == "variable" and not _only_adds(change) else ()
             if readers or _concerns_everyone(change):
                 told.add(key)
                 yield _warning(change, changer, readers)
+
+
+def _changed_settings(attempt: Attempt) -> list[Change]:
+    return [change for change in changes_in(attempt) if change.kind in _KINDS]
 
 
 def _warning(change: Change, changer: Culprit, readers: tuple[Culprit, ...]) -> Finding:
@@ -101,73 +81,85 @@ def _warning(change: Change, changer: Culprit, readers: tuple[Culprit, ...]) -> 
 
 
 def _workaround(change: Change) -> str:
-    return (
-        "set PYTHON_GIL=0" if _kind(change) == "gil" else f"put {_words(change)} back after importing {change.module}"
-    )
+    return "set PYTHON_GIL=0" if change.kind == "gil" else f"put {_words(change)} back after importing {change.module}"
 
 
 def _upstream(change: Change) -> str:
     declare = "make the module thread-safe, and declare Py_MOD_GIL_NOT_USED (in pybind11, py::mod_gil_not_used())"
-    return declare if _kind(change) == "gil" else _UPSTREAM
+    return declare if change.kind == "gil" else _UPSTREAM
 
 
 def _concerns_everyone(change: Change) -> bool:
-    kind, _, which = change.state.partition(" ")
-    return kind != "variable" and (kind != "signal" or which in _EVERYONES_SIGNALS)
+    if change.kind == "signal":
+        return change.name in _EVERYONES_SIGNALS
+    return change.kind != "variable"
 
 
 def _readers(seen: Seen, change: Change, changer: Culprit) -> tuple[Culprit, ...]:
-    """A file of an unrelated package in the process that holds the variable's name."""
-    variable = re.escape(change.state.partition(" ")[2].encode(errors="replace"))
-    others = {each.distribution for each in seen.loaded} | _imported(seen)
-    others = {each for each in others if not seen.are_related(each, changer.distribution)}
+    """Find a file of an unrelated package in the process that holds the variable's name."""
+    variable = re.escape(change.name.encode(errors="replace"))
     in_binary = re.compile(rb"\0%b\0" % variable)
     in_code = re.compile(rb"""(?:getenv\(|environ(?:\.get\(|\[))["']%b["'](?!\] *=[^=])""" % variable)
-    files = [(each.path, in_binary) for each in seen.loaded if each.distribution in others]
-    sources = (path for each in seen.inventory.distributions if each.name in others for path in each.files)
-    files += [(path, in_code) for path in sources if path.endswith(".py") and path.count("/") <= 2]
-    reader = next((path for path, pattern in files if holds(seen.locate(path), pattern)), None)
-    return (culprit_at(reader, seen.inventory),) if reader else ()
+    unrelated = {owner for owner in _in_the_process(seen) if not seen.are_related(owner, changer.distribution)}
+    for binary in seen.loaded:
+        if binary.distribution in unrelated and holds(seen.locate(binary.path), in_binary):
+            return (culprit_at(binary.path, seen.inventory),)
+    for distribution in seen.inventory.distributions:
+        if distribution.name not in unrelated:
+            continue
+        for path in distribution.files:
+            if path.endswith(".py") and path.count("/") <= 2 and holds(seen.locate(path), in_code):
+                return (culprit_at(path, seen.inventory),)
+    return ()
 
 
-def _imported(seen: Seen) -> set[str]:
-    origins = {path for attempt in seen.attempts for path in attempt.origins.values()}
-    return {each.name for each in seen.inventory.distributions if not origins.isdisjoint(each.files)}
-
-
-def _kind(change: Change) -> str:
-    return change.state.partition(" ")[0]
+def _in_the_process(seen: Seen) -> set[str]:
+    """Name the distributions of which a binary was loaded or a module imported."""
+    origins: set[str] = set()
+    for attempt in seen.attempts:
+        origins.update(attempt.origins.values())
+    names = {binary.distribution for binary in seen.loaded}
+    for distribution in seen.inventory.distributions:
+        if not origins.isdisjoint(distribution.files):
+            names.add(distribution.name)
+    return names
 
 
 def _words(change: Change) -> str:
-    return _KINDS[_kind(change)][0].format(change.state.partition(" ")[2])
+    return _KINDS[change.kind].format(change.name)
 
 
-def _added(change: Change) -> str:
-    """What a search path such as PATH gained, if it lost nothing."""
+def _only_adds(change: Change) -> bool:
+    """Say whether a search path such as PATH gained entries, and lost none."""
     before, after = change.before.strip("'"), change.after.strip("'")
-    is_longer = _kind(change) == "variable" and re.search(rf"(^|[:;]){re.escape(before)}($|[:;])", after)
-    return after.replace(before, "", 1).strip(":;") if before and is_longer else ""
+    return bool(before and re.search(rf"(^|[:;]){re.escape(before)}($|[:;])", after))
 
 
 def _message(change: Change, changer: Culprit) -> str:
-    if _SECRET.search(change.state):
-        return f"importing {name(changer)} changes {_words(change)}"
-    if added := _added(change):
-        return f"importing {name(changer)} adds '{added}' to {_words(change)}"
-    return f"importing {name(changer)} changes {_words(change)} from {change.before} to {change.after}"
+    if change.kind != "variable":
+        return f"importing {name(changer)} changes {_words(change)} from {change.before} to {change.after}"
+    # Any value may be a secret, and a new one is often made from the old.
+    if _only_adds(change):
+        return f"importing {name(changer)} adds to {_words(change)}"
+    verb = "sets" if change.before == "unset" else "changes"
+    return f"importing {name(changer)} {verb} {_words(change)}"
 
 
 def _restoring(change: Change) -> list[Experiment]:
-    kind, _, which = change.state.partition(" ")
+    kind, which = change.kind, change.name
     if kind == "gil":
         return [Experiment("with the GIL kept off by PYTHON_GIL=0", variables=(("PYTHON_GIL", "0"),))]
-    save, restore = (re.sub(r"(?m)^(?=.)", " " * 8, lines) for lines in _KINDS[kind][1:])
-    definition = _RESTORE.format(
-        kind=kind.replace("-", "_"), parameter=", which" if which else "", save=save, restore=restore
-    )
-    title = f"with {_words(change)} put back after {change.module} is imported"
-    return [hook(title, definition, [change.module], *filter(None, [which]))]
+    return [Restoring(kind, which, _words(change), change.module).always()]
+
+
+def _narrow_workarounds(change: Change, changer: Culprit, case: Case) -> tuple[Experiment, ...]:
+    """Undo the change only for the packages that it harms, since the one that made it may need it later."""
+    kind, which = change.kind, change.name
+    harmed = harmed_modules(case, changer.distribution)
+    if kind == "gil" or not harmed:
+        return ()
+    restoring = Restoring(kind, which, _words(change), change.module)
+    return restoring.while_importing(harmed), restoring.once_imported(harmed)
 
 
 RULE = Rule(
@@ -183,4 +175,6 @@ RULE = Rule(
     maintainers="Leave it as it was after the import, or change it only when the program asks.",
     in_imports=in_imports,
     explain=explain,
+    rank=100,
+    merge=Merge.SAME_WORDS,
 )

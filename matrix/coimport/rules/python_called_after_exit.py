@@ -1,11 +1,13 @@
+"""A static destructor that calls Python after the interpreter is gone."""
+
 from collections.abc import Iterator
 from itertools import takewhile
 
+from coimport.model.attempts import Phase, Status
 from coimport.model.libraries import is_interpreter, is_runtime
-from coimport.model.scenarios import Phase, Status
 from coimport.rules.evidence.case import Case, Cause
 from coimport.rules.evidence.frames import culprit_at, culprits_of, destructor_owner, faulting_stack, name
-from coimport.rules.evidence.rule import Rule
+from coimport.rules.evidence.rule import Rule, Stage
 
 
 def explain(case: Case) -> Iterator[Cause]:
@@ -42,4 +44,6 @@ RULE = Rule(
     today="End with `os._exit()` once the work is saved.",
     maintainers="Keep no Python object in a C++ global. Release it from an `atexit` handler, or leak it.",
     explain=explain,
+    stage=Stage.MECHANISM,
+    rank=40,
 )

@@ -7,7 +7,7 @@ from coimport.model.binaries import Binary, short_id
 from coimport.model.findings import Finding, Severity
 from coimport.rules.evidence.case import Case, Cause
 from coimport.rules.evidence.frames import culprits_of, faulting_stack, libraries_on
-from coimport.rules.evidence.rule import Rule
+from coimport.rules.evidence.rule import Merge, Rule
 from coimport.rules.evidence.sharing import (
     NANOBIND,
     OWN_COMPILER_TYPE,
@@ -31,7 +31,7 @@ def hazards(process: Process) -> Iterator[Finding]:
             continue
         message = f"{listed(owners(sharers))} share the pybind11 internals {short_id(internals_id)}"
         if _runtimes_differ(sharers):
-            runtimes = listed([f"{each.distribution} has {_runtime(each)}" for each in sharers])
+            runtimes = listed([f"{sharer.distribution} has {_runtime(sharer)}" for sharer in sharers])
             message += f", but not one C++ runtime: {runtimes}. An exception that passes between them can crash."
             today = "run `coimport check` with exercises that throw; if it fails, use separate processes"
         else:
@@ -45,7 +45,7 @@ def hazards(process: Process) -> Iterator[Finding]:
             "shared-internals",
             Severity.WARNING,
             message,
-            tuple(each.culprit for each in sharers),
+            tuple(sharer.culprit for sharer in sharers),
             today=today,
             maintainers="give the module an id of its own (`coimport isolate`), unless it uses the other's bound types",
             reproduce=command("scan", sharers[:2]),
@@ -54,7 +54,8 @@ def hazards(process: Process) -> Iterator[Finding]:
 
 def links(process: Process) -> Iterator[tuple[str, str]]:
     # Only a live process shows nanobind's domain, so all its users may share one.
-    for group in (*_sharing(process).values(), [each for each in process.binaries if each.uses_nanobind]):
+    nanobind_users = [binary for binary in process.binaries if binary.uses_nanobind]
+    for group in (*_sharing(process).values(), nanobind_users):
         yield from itertools.combinations(owners(group), 2)
 
 
@@ -72,29 +73,38 @@ def _runtime(binary: Binary) -> str:
 
 
 def _runtimes_differ(sharers: list[Binary]) -> bool:
-    """Two static runtimes are two runtimes, however alike."""
-    return any(map(_is_static, sharers)) or len({_runtime(each) for each in sharers if each.cxx_runtime}) > 1
+    if any(map(_is_static, sharers)):  # two static runtimes are two runtimes, however alike
+        return True
+    return len({_runtime(sharer) for sharer in sharers if sharer.cxx_runtime}) > 1
 
 
 def explain(case: Case) -> Iterator[Cause]:
-    """Healthy modules share internals every day, so only the experiment can tell."""
+    """Suspect each pair that shares a registry. Healthy modules do so every day, so only the experiment can tell."""
     involved = [culprit.file for culprit in culprits_of(case.attempt, case.inventory)]
     involved += libraries_on(faulting_stack(case.attempt))
     for registry in (PYBIND11, NANOBIND):
-        bound = [binary for binary in case.loaded if sharers(case, binary, registry)]
-        bound.sort(key=lambda binary: [*involved, binary.path].index(binary.path))
-        seen = set()
-        for victim in bound:
-            latest_first = sharers(case, victim, registry)[::-1]
-            others = one_per_owner(sorted(latest_first, key=lambda e: e.path not in involved))
-            for other in others:
-                if (key := frozenset((victim.distribution, other.distribution))) not in seen:
-                    seen.add(key)
-                    # Among several, parting the victim would cure it whoever the other was.
-                    pairs = both_ways(other, victim)[: 1 if len(others) > 1 else 2]
-                    yield _cause(case, registry, victim, other, pairs, is_likely=victim.path in involved)
-            if len(others) > 1:
-                seen |= {frozenset((one.distribution, two.distribution)) for one in others for two in others}
+        yield from _causes_in(case, registry, involved)
+
+
+def _causes_in(case: Case, registry: Registry, involved: list[str]) -> Iterator[Cause]:
+    """Yield one for each pair of distributions, beginning with the files that are `involved` in the failure."""
+    victims = [binary for binary in case.loaded if sharers(case, binary, registry)]
+    victims.sort(key=lambda binary: involved.index(binary.path) if binary.path in involved else len(involved))
+    seen = set()
+    for victim in victims:
+        latest_first = reversed(sharers(case, victim, registry))
+        others = one_per_owner(sorted(latest_first, key=lambda binary: binary.path not in involved))
+        for other in others:
+            key = frozenset((victim.distribution, other.distribution))
+            if key in seen:
+                continue
+            seen.add(key)
+            # Among several, parting the victim would cure it whoever the other was.
+            pairs = [(other, victim)] if len(others) > 1 else both_ways(other, victim)
+            yield _cause(case, registry, victim, other, pairs, is_likely=victim.path in involved)
+        if len(others) > 1:
+            for one, two in itertools.product(others, others):
+                seen.add(frozenset((one.distribution, two.distribution)))
 
 
 def _cause(
@@ -152,4 +162,7 @@ RULE = Rule(
     hazards=hazards,
     links=links,
     explain=explain,
+    rank=70,
+    hazard_rank=70,
+    merge=Merge.ANY_CULPRIT_IN_COMMON,
 )

@@ -4,11 +4,11 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from coimport.model.attempts import Sign
 from coimport.model.binaries import Binary
 from coimport.model.findings import Finding, Severity
-from coimport.model.scenarios import Sign
 from coimport.rules.evidence.case import Case, Cause, Seen
-from coimport.rules.evidence.rule import Rule
+from coimport.rules.evidence.rule import Merge, Rule
 from coimport.rules.evidence.sharing import SWIG, both_ways, pair, parting
 from coimport.rules.evidence.wording import command, listed
 from coimport.scan.process import Process, grouped, one_per_owner, owners
@@ -29,13 +29,13 @@ def hazards(process: Process) -> Iterator[Finding]:
             continue
         # Python itself uses the UCRT, so a module that does not is the odd one out.
         sharers = one_per_owner(sorted(group, key=lambda binary: _heap(binary) == "ucrt"))
-        runtimes = listed([f"{each.distribution} uses {each.c_runtime}" for each in sharers])
+        runtimes = listed([f"{sharer.distribution} uses {sharer.c_runtime}" for sharer in sharers])
         yield Finding(
             "shared-swig-table",
             Severity.WARNING,
             f"{listed(owners(sharers))} share SWIG's type table {table} across C runtimes: {runtimes}. "
             "At exit one module can free what another allocated, on the wrong heap.",
-            tuple(each.culprit for each in sharers),
+            tuple(sharer.culprit for sharer in sharers),
             today="use them in separate processes, or choose releases that were built for the same C runtime",
             maintainers="compile the wrapper with -DSWIG_TYPE_TABLE=yourname, or build for the UCRT as Python does",
             reproduce=command("check", [sharers[0], sharers[-1]]),
@@ -52,7 +52,7 @@ def _sharing(process: Process) -> dict[str, list[Binary]]:
 
 
 def _heap(binary: Binary) -> str | None:
-    """A static UCRT allocates from the process heap, as the shared one does."""
+    # A static UCRT allocates from the process heap, as the shared one does.
     return "ucrt" if binary.c_runtime == "static" else binary.c_runtime
 
 
@@ -90,9 +90,9 @@ def explain(case: Case) -> Iterator[Cause]:
 
 def in_imports(seen: Seen) -> Iterator[Finding]:
     for earlier, later in _pairs(seen):
-        if not seen.are_related(earlier.distribution, later.distribution) and (
-            classes := _common_classes(seen, earlier, later)
-        ):
+        if seen.are_related(earlier.distribution, later.distribution):
+            continue
+        if classes := _common_classes(seen, earlier, later):
             yield Finding(
                 RULE.name,
                 Severity.WARNING,
@@ -110,21 +110,26 @@ def _pairs(seen: Seen) -> Iterator[tuple[Binary, Binary]]:
 
 
 def _common_classes(seen: Seen, one: Binary, other: Binary) -> list[str]:
-    """The C++ classes for which both have a Python class. Containers and iterators are alike everywhere."""
+    """List the C++ classes for which both have a Python class."""
+    common = _wrapped_classes(seen.read(one.path)) & _wrapped_classes(seen.read(other.path))
+    return sorted(name.decode().replace("__", "::") for name in common)
 
-    def wrapped(binary: Binary) -> set[bytes]:
-        data = seen.read(binary.path)
-        types = {name.rpartition(b"__")[2]: name for name in re.findall(rb"\0_p_(\w+)(?=\0)", data)}
-        registered = (data[data.rfind(b"\0", 0, each.start()) + 1 : each.start()] for each in _REGISTER.finditer(data))
-        return {types[name] for name in registered if name in types and not name.startswith(b"Swig")}
 
-    return sorted(name.decode().replace("__", "::") for name in wrapped(one) & wrapped(other))
+def _wrapped_classes(data: bytes) -> set[bytes]:
+    types = {name.rpartition(b"__")[2]: name for name in re.findall(rb"\0_p_(\w+)(?=\0)", data)}
+    wrapped = set()
+    for match in _REGISTER.finditer(data):
+        name = data[data.rfind(b"\0", 0, match.start()) + 1 : match.start()]
+        if name in types and not name.startswith(b"Swig"):  # containers and iterators are alike everywhere
+            wrapped.add(types[name])
+    return wrapped
 
 
 def _message(earlier: Binary, later: Binary, classes: list[str]) -> str:
-    return f"{pair(later, earlier)} share one SWIG type table" + (
-        f", and both wrap {some(classes, 2)}" if classes else ""
-    )
+    message = f"{pair(later, earlier)} share one SWIG type table"
+    if classes:
+        message += f", and both wrap {some(classes, 2)}"
+    return message
 
 
 RULE = Rule(
@@ -140,4 +145,7 @@ RULE = Rule(
     links=links,
     in_imports=in_imports,
     explain=explain,
+    rank=60,
+    hazard_rank=40,
+    merge=Merge.ANY_CULPRIT_IN_COMMON,
 )

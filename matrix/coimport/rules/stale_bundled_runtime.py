@@ -16,12 +16,12 @@ _FIX = (
 
 def hazards(process: Process) -> Iterator[Finding]:
     reported = set()
-    for copy in sorted(process.binaries, key=lambda each: not each.name.lower().startswith("msvcp140-")):
+    for copy in sorted(process.binaries, key=lambda binary: not binary.name.lower().startswith("msvcp140-")):
         if not _RENAMED.fullmatch(copy.library_name or "") or not copy.file_version or copy.distribution in reported:
             continue
         users = process.users.get(copy.library_name or "", ())
-        own = [each for each in users if each.distribution == copy.distribution and not _RENAMED.match(each.name)]
-        newest = max(own, key=lambda each: each.toolset or (), default=None)
+        own = [user for user in users if user.distribution == copy.distribution and not _RENAMED.match(user.name)]
+        newest = max(own, key=lambda user: user.toolset or (), default=None)
         if newest and newest.toolset and newest.toolset[:2] > copy.file_version[:2]:
             reported.add(copy.distribution)
             yield Finding(

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 
 from coimport.model.binaries import Binary
-from coimport.model.findings import Finding, Severity
+from coimport.model.faults import LackedExports
+from coimport.model.findings import Finding, Severity, ranked
 from coimport.model.libraries import is_system_library
-from coimport.model.scenarios import Experiment, Sign
+from coimport.model.scenarios import Experiment
 from coimport.rules.evidence.case import Case, Cause
 from coimport.rules.evidence.frames import faulting_stack, libraries_on
 from coimport.rules.evidence.hooks import entrances, load_first
@@ -23,20 +24,24 @@ RUNTIME_NAME = re.compile(r"(?:msvcp140(?:_\w+)?|concrt140)\.dll")
 
 def hazards(process: Process) -> Iterator[Finding]:
     for copies in grouped(_copies(process), lambda copy: [copy.distribution]).values():
-        stale = [(copy, victims) for copy in copies if (victims := _victims(process, copy))]
-        if stale:
-            # The satellites, such as msvcp140_1.dll, are old for the same reason as the main library.
-            found = [_finding(process, copy, victims) for copy, victims in stale]
-            yield next((each for each in found if each.severity is Severity.ERROR), found[0])
+        findings = []
+        for copy in copies:
+            if victims := _victims(process, copy):
+                findings.append(_finding(process, copy, victims))
+        if findings:  # the satellites, such as msvcp140_1.dll, are old for the same reason as the main library
+            yield ranked(findings)[0]
 
 
 def links(process: Process) -> Iterator[tuple[str, str]]:
     for copy in _copies(process):
-        yield from ((copy.distribution, victim.distribution) for victim in _victims(process, copy))
+        for victim in _victims(process, copy):
+            yield copy.distribution, victim.distribution
 
 
 def _copies(process: Process) -> list[Binary]:
-    found = (copy for name, copies in process.copies.items() if RUNTIME_NAME.fullmatch(name) for copy in copies)
+    found = []
+    for name in filter(RUNTIME_NAME.fullmatch, process.copies):
+        found += process.copies[name]
     return sorted(found, key=lambda copy: (copy.library_name != "msvcp140.dll", copy.file_version or ()))
 
 
@@ -50,14 +55,17 @@ def _lacking(user: Binary, copy: Binary) -> tuple[str, ...]:
 
 
 def _victims(process: Process, copy: Binary) -> list[Binary]:
-    """Those that it would certainly break come first, then the newest."""
-    users = [each for each in process.users.get(copy.library_name or "", ()) if each.distribution != copy.distribution]
-    victims = [each for each in users if (each.toolset or ()) > _version(copy) > () or _lacking(each, copy)]
-    return sorted(
-        victims,
-        key=lambda each: (process.is_loaded(each), bool(_lacking(each, copy)), each.toolset or ()),
-        reverse=True,
+    """List other distributions' binaries that it is too old for: first those it must break, then the newest."""
+    version = _version(copy)
+    victims = []
+    for user in process.users.get(copy.library_name or "", ()):
+        is_newer = bool(version) and (user.toolset or ()) > version
+        if user.distribution != copy.distribution and (is_newer or _lacking(user, copy)):
+            victims.append(user)
+    victims.sort(
+        key=lambda user: (process.is_loaded(user), bool(_lacking(user, copy)), user.toolset or ()), reverse=True
     )
+    return victims
 
 
 def _finding(process: Process, copy: Binary, victims: list[Binary]) -> Finding:
@@ -73,7 +81,7 @@ def _finding(process: Process, copy: Binary, victims: list[Binary]) -> Finding:
         Severity.ERROR if certain else Severity.WARNING,
         f"{copy.distribution} bundles {copy.name} {dotted(_version(copy)) or 'of an unknown version'}, too old for "
         f"{listed(owners(victims))}. If it loads first, it serves the whole process, and {harm}.",
-        (copy.culprit, *(each.culprit for each in one_per_owner(victims))),
+        (copy.culprit, *(user.culprit for user in one_per_owner(victims))),
         today=f"import {victim.distribution} first, or delete {copy.path} and install the current VC++ redistributable "
         "(not tried)",
         maintainers=f"stop bundling {copy.name}, or give the copy a unique name (delvewheel repair does)",
@@ -89,11 +97,12 @@ def explain(case: Case) -> Iterator[Cause]:
         name, version = runtime.name.lower(), runtime.file_version
         if not name.startswith(("msvcp140.", "msvcp140_", "vcruntime140_1.")) or not version:
             continue
-        newer = [each for each in case.loaded if name in each.needed and (each.toolset or ())[:2] > version[:2]]
+        newer = [user for user in case.loaded if name in user.needed and (user.toolset or ())[:2] > version[:2]]
         if not newer:
             continue
-        victim = min(newer, key=lambda each: [*involved, each.path].index(each.path))
-        lacks_an_export = case.attempt.sign is Sign.MISSING_EXPORT and case.attempt.lacking_library.lower() == name
+        victim = _nearest_the_fault(newer, involved)
+        how = case.attempt.how
+        lacks_an_export = isinstance(how, LackedExports) and how.library.lower() == name
         yield Cause(
             "stale-msvc-runtime",
             f"{runtime.distribution} loads its own {runtime.name} {dotted(version)}, which is too old for "
@@ -108,6 +117,14 @@ def explain(case: Case) -> Iterator[Cause]:
             is_likely=faulted_in == runtime.path or case.attempt.extension == victim.path,
             hazard=f"{runtime.distribution} loads its own {runtime.name} {dotted(version)}",
         )
+
+
+def _nearest_the_fault(binaries: list[Binary], involved: list[str | None]) -> Binary:
+    for path in involved:
+        for binary in binaries:
+            if binary.path == path:
+                return binary
+    return binaries[0]
 
 
 def _with_the_systems(case: Case, runtime: Binary) -> list[Experiment]:
@@ -130,4 +147,6 @@ RULE = Rule(
     hazards=hazards,
     links=links,
     explain=explain,
+    rank=80,
+    hazard_rank=20,
 )

@@ -1,9 +1,20 @@
-from collections.abc import Iterator
+"""A thread that is still running while the process shuts down."""
 
-from coimport.model.scenarios import Status
+from collections.abc import Iterator, Sequence
+
+from coimport.model.attempts import Stack, Status
+from coimport.model.faults import Misuse
+from coimport.model.findings import Culprit
 from coimport.rules.evidence.case import Case, Cause
-from coimport.rules.evidence.frames import culprits_at, culprits_of, faulting_stack, libraries_on, name
-from coimport.rules.evidence.rule import Rule
+from coimport.rules.evidence.frames import (
+    culprits_at,
+    culprits_of,
+    culprits_without_a_cause,
+    faulting_stack,
+    libraries_on,
+    name,
+)
+from coimport.rules.evidence.rule import Rule, Stage
 
 
 def explain(case: Case) -> Iterator[Cause]:
@@ -11,28 +22,43 @@ def explain(case: Case) -> Iterator[Cause]:
     if not case.at_shutdown:
         return
     if attempt.status is Status.CRASH and stack and not stack.is_main:
-        culprits = culprits_of(attempt, case.inventory)
-        stopped = any(frame.symbol == "pthread_exit" for frame in stack.frames)
-        message = f"a thread is still running in {name(culprits[0])} while the process shuts down"
+        yield _crashed(case, stack)
+    elif attempt.status is Status.HANG and len(attempt.timeline) == 1:  # it got no further than joining threads
+        yield _never_joined(case)
+
+
+def _crashed(case: Case, stack: Stack) -> Cause:
+    culprits = culprits_without_a_cause(case.attempt, case.inventory)
+    message = f"a thread is still running in {name(culprits[0])} while the process shuts down"
+    if any(frame.symbol == "pthread_exit" for frame in stack.frames):
         mechanism = (
-            "A thread that asks for the GIL during finalization is ended on the spot, and that unwinds through C++ "
+            "A thread that asks for the GIL during finalization is ended on the spot, and that unwinds through native "
             "frames which do not allow it."
-            if stopped
-            else "The main thread tears down what the other thread is still using."
         )
-    elif attempt.status is Status.HANG and len(attempt.timeline) == 1:
-        busy = [path for other in attempt.stacks if not other.is_main for path in libraries_on(other)[-1:]]
-        culprits = culprits_at([*busy, *attempt.python_files[:1]], case.inventory)
-        if not case.scenario.command:
-            culprits = (*culprits_of(attempt, case.inventory), *culprits)
-        message = "a thread that is not a daemon never ends, so the interpreter never starts to shut down"
-        mechanism = "Python joins every such thread before it runs the atexit handlers."
-    else:
-        return
-    yield Cause(
+        return _cause(message, culprits, mechanism)
+    if isinstance(case.attempt.how, Misuse):
+        culprits += culprits_at([case.attempt.how.freer], case.inventory)
+    return _cause(message, culprits, "The main thread tears down what the other thread is still using.")
+
+
+def _never_joined(case: Case) -> Cause:
+    attempt = case.attempt
+    files = []
+    for stack in attempt.stacks:
+        if not stack.is_main:
+            files += libraries_on(stack)[-1:]  # the library that started the thread
+    culprits = culprits_at(files or attempt.python_files[:1], case.inventory)
+    if not case.scenario.command:
+        culprits = (*culprits_of(attempt, case.inventory), *culprits)
+    message = "a thread that is not a daemon never ends, so the interpreter never starts to shut down"
+    return _cause(message, culprits, "Python joins every such thread before it runs the atexit handlers.")
+
+
+def _cause(message: str, culprits: Sequence[Culprit], mechanism: str) -> Cause:
+    return Cause(
         "thread-running-at-exit",
         message,
-        culprits,
+        tuple(dict.fromkeys(culprits)),
         mechanism,
         "stop the work and join its threads before the script ends",
         "stop and join the library's threads from an atexit handler, and take no GIL once finalization has begun",
@@ -52,4 +78,6 @@ RULE = Rule(
     maintainers="Stop and join the library's threads from an `atexit` handler, and take no GIL once finalization "
     "has begun.",
     explain=explain,
+    stage=Stage.MECHANISM,
+    rank=20,
 )

@@ -1,6 +1,6 @@
 """One binary whose object files were compiled with different pybind11 ids."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from coimport.model.findings import Finding, Severity
 from coimport.rules.evidence.rule import Rule
@@ -24,11 +24,6 @@ def hazards(process: Process) -> Iterator[Finding]:
         )
 
 
-def links(process: Process) -> Iterable[tuple[str, str]]:
-    """The rule on shared internals links the binary through each of its ids."""
-    return ()
-
-
 RULE = Rule(
     "two-internals-ids",
     summary="One binary holds more than one pybind11 internals id",
@@ -40,5 +35,5 @@ RULE = Rule(
     today="Run `coimport check` beside the packages that you use. It records the id that is live.",
     maintainers="Compile every object and static library in the module with the same pybind11 and the same defines.",
     hazards=hazards,
-    links=links,
+    hazard_rank=60,
 )

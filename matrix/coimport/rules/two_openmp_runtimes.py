@@ -9,8 +9,8 @@ from coimport.model.findings import Finding, Severity
 from coimport.model.libraries import file_name
 from coimport.model.targets import Platform
 from coimport.rules.evidence.case import Case, Cause
-from coimport.rules.evidence.frames import culprits_at, culprits_of, faulting_stack, libraries_on
-from coimport.rules.evidence.rule import Rule
+from coimport.rules.evidence.frames import culprits_at, faulting_stack, libraries_on
+from coimport.rules.evidence.rule import Merge, Rule
 from coimport.rules.evidence.wording import command, listed
 from coimport.scan.process import Process, one_per_owner, owners
 from coimport.scan.symbols import has_name
@@ -21,32 +21,36 @@ _ENTRIES = (_ABORTING_ENTRY, "GOMP_parallel_start", "GOMP_parallel", "_vcomp_for
 
 
 def hazards(process: Process) -> Iterator[Finding]:
-    aborting = [each for each in process.binaries if has_name(each.symbols.exports, _ABORTING_ENTRY)]
-    pairs = (pair for pair in itertools.combinations(aborting, 2) if _load_apart(*pair))
-    if pair := next(pairs, None):
-        copies = one_per_owner([*pair, *aborting])
-        yield Finding(
-            "two-openmp-runtimes",
-            Severity.WARNING,
-            f"{listed(owners(copies))} each bundle LLVM's or Intel's OpenMP runtime "
-            f"({listed([*dict.fromkeys(each.name for each in copies)])}). "
-            "The second copy to start aborts the process with OMP: Error #15.",
-            tuple(each.culprit for each in copies),
-            today="do their parallel work in separate processes, or install builds that share one runtime, "
-            "as conda-forge's do. KMP_DUPLICATE_LIB_OK=TRUE only silences the check",
-            maintainers="depend on one shared OpenMP runtime instead of bundling a private copy",
-            reproduce=command("check", pair),
-        )
+    aborting = [binary for binary in process.binaries if has_name(binary.symbols.exports, _ABORTING_ENTRY)]
+    pair = next((pair for pair in itertools.combinations(aborting, 2) if _load_apart(*pair)), None)
+    if not pair:
+        return
+    copies = one_per_owner([*pair, *aborting])
+    names = list(dict.fromkeys(copy.name for copy in copies))
+    yield Finding(
+        RULE.name,
+        Severity.WARNING,
+        f"{listed(owners(copies))} each bundle LLVM's or Intel's OpenMP runtime ({listed(names)}). "
+        "The second copy to start aborts the process with OMP: Error #15.",
+        tuple(copy.culprit for copy in copies),
+        today="do their parallel work in separate processes, or install builds that share one runtime, "
+        "as conda-forge's do. KMP_DUPLICATE_LIB_OK=TRUE only silences the check",
+        maintainers="depend on one shared OpenMP runtime instead of bundling a private copy",
+        reproduce=command("check", pair),
+    )
 
 
 def links(process: Process) -> Iterator[tuple[str, str]]:
-    runtimes = [each for each in process.binaries if any(has_name(each.symbols.exports, name) for name in _ENTRIES)]
-    for one, other in itertools.combinations(runtimes, 2):
+    for one, other in itertools.combinations(filter(_is_runtime, process.binaries), 2):
         yield one.distribution, other.distribution
 
 
+def _is_runtime(binary: Binary) -> bool:
+    return any(has_name(binary.symbols.exports, name) for name in _ENTRIES)
+
+
 def _load_apart(one: Binary, other: Binary) -> bool:
-    """The loader keeps one library per name. macOS goes by path, unless the name starts with @rpath."""
+    # The loader keeps one library per name. macOS goes by path, unless the name starts with @rpath.
     by_path = one.platform is Platform.MACOS and not (one.library_name or "").startswith("@rpath/")
     linked_in = bool(one.module or other.module)
     return one.distribution != other.distribution and (one.library_name != other.library_name or by_path or linked_in)
@@ -66,7 +70,7 @@ def explain(case: Case) -> Iterator[Cause]:
     yield Cause(
         "two-openmp-runtimes",
         f"two OpenMP runtimes are in one process: {names[0]} and {names[1]}",
-        (*culprits_at(runtimes, case.inventory), *culprits_of(case.attempt, case.inventory)),
+        (*culprits_at(runtimes, case.inventory), *case.victims),
         "Each runtime expects to own the process's worker threads. Intel's and LLVM's abort when they find another.",
         "use them in separate processes, or install builds that use one runtime (KMP_DUPLICATE_LIB_OK only hides it)",
         "depend on the runtime that the other package uses, in place of bundling a second",
@@ -88,4 +92,7 @@ RULE = Rule(
     hazards=hazards,
     links=links,
     explain=explain,
+    rank=50,
+    hazard_rank=50,
+    merge=Merge.ANY_CULPRIT_IN_COMMON,
 )

@@ -1,8 +1,12 @@
+"""Two modules that bind one C++ type in a registry that they share."""
+
 import re
 from collections.abc import Iterator
 
+from coimport.model.binaries import Binary
+from coimport.model.faults import LostNames
 from coimport.rules.evidence.case import Case, Cause
-from coimport.rules.evidence.rule import Rule
+from coimport.rules.evidence.rule import Merge, Rule
 from coimport.rules.evidence.sharing import (
     NANOBIND,
     OWN_COMPILER_TYPE,
@@ -17,52 +21,82 @@ from coimport.support.searching import holds
 
 _PYBIND11 = re.compile(r'type "([^"]+)" is already registered')
 _NANOBIND = re.compile(r"nanobind: type '([^']+)' was already registered")
-_LOST = re.compile(r"(?:missing from \S+: |module '\S+' has no attribute '|cannot import name ')(\w+)")
+_LOST = re.compile(r"(?:module '\S+' has no attribute '|cannot import name ')(\w+)")
 
 
 def explain(case: Case) -> Iterator[Cause]:
     attempt = case.attempt
+    message = attempt.error.message if attempt.error else ""
+    lost = _LOST.findall(message)
+    if isinstance(attempt.how, LostNames):
+        lost = [name.rpartition(".")[2] for name in attempt.how.names]
     # pybind11 raises. nanobind only warns, and the module goes without the class.
-    if refusal := _PYBIND11.search(f"{attempt.detail}\n{attempt.python_stack}"):
+    if refusal := _PYBIND11.search(attempt.error_text):
         yield from _cause(case, refusal[1], PYBIND11, is_certain=True)
     elif names := _NANOBIND.findall(attempt.output):
-        missed = [name for name in names if re.search(rf"\b{re.escape(name)}\b", attempt.detail)]
+        missed = [name for name in names if name in lost or re.search(rf"\b{re.escape(name)}\b", message)]
         yield from _cause(case, (missed or names)[0], NANOBIND, is_certain=bool(missed))
-    elif lost := _LOST.search(attempt.detail):  # a release build of nanobind does not even warn
+    elif lost:  # a release build of nanobind does not even warn
         for registry in (NANOBIND, PYBIND11):
-            if any(registry.keys(each) and lost[1] in attempt.names.get(each.path, "").split() for each in case.loaded):
-                yield from _cause(case, lost[1], registry, is_certain=False)
+            if any(registry.keys(binary) and _offers(case, binary, lost[0]) for binary in case.loaded):
+                yield from _cause(case, lost[0], registry, is_certain=False)
+
+
+def _offers(case: Case, binary: Binary, name: str) -> bool:
+    if name in case.attempt.names.get(binary.path, "").split():
+        return True
+    return any(holder.endswith(f".{name}") for holder in case.attempt.members.get(binary.path, {}))
+
+
+def _binders(case: Case, bound: str, registry: Registry) -> tuple[Binary, Binary] | None:
+    """Find the module that bound the type first, and the one that was refused."""
+    pattern = re.compile(re.escape(bound.encode()) + rb"\0")
+    holders = [binary for binary in case.loaded if registry.keys(binary) and holds(case.locate(binary.path), pattern)]
+    second = case.binaries.get(case.attempt.extension or "")
+    if not second:
+        if not holders:
+            return None
+        lacking = [holder for holder in holders if not _offers(case, holder, bound)]
+        second = (lacking or holders)[-1]
+    if second.path in case.attempt.reinitialised:
+        return None  # it met its own first copy
+    others = [binary for binary in case.loaded if registry.is_shared(second, binary)]
+    if not others:
+        return None
+    # In the other order it is the other module's turn to be refused.
+    refused = case.reverse.extension if case.reverse else None
+
+    def likelihood(other: Binary) -> tuple[bool, bool, bool]:
+        return other.path == refused, other in holders, other.distribution != second.distribution
+
+    return max(others, key=likelihood), second
 
 
 def _cause(case: Case, bound: str, registry: Registry, *, is_certain: bool) -> Iterator[Cause]:
-    pattern = re.compile(re.escape(bound.encode()) + rb"\0")
-    holders = [each for each in case.loaded if registry.keys(each) and holds(case.locate(each.path), pattern)]
-    lacking = [each for each in holders if bound not in case.attempt.names.get(each.path, "").split()]
-    second = case.binaries.get(case.attempt.extension or "") or next(reversed(lacking or holders), None)
-    if not second or not (others := [each for each in case.loaded if registry.is_shared(second, each)]):
+    binders = _binders(case, bound, registry)
+    if not binders:
         return
-    # In the other order it is the other module's turn to be refused.
-    refused = case.reverse.extension if case.reverse else None
-    first = max(
-        others, key=lambda each: (each.path == refused, each in holders, each.distribution != second.distribution)
-    )
-    is_pybind11 = registry is PYBIND11
-    library = "pybind11" if is_pybind11 else "nanobind"
+    first, second = binders
+    mechanism = f"They share {registry.name}, whose registry takes each C++ type once."
+    if registry is PYBIND11:
+        library = "pybind11"
+        upstream = f"bind it with py::module_local(), or {OWN_COMPILER_TYPE}"
+    else:
+        library = "nanobind"
+        upstream = "give the module its own NB_DOMAIN"
+        mechanism += " The module that comes second silently goes without the class."
     yield Cause(
         RULE.name,
         f"{pair(second, first)} both bind the C++ type {bound}, in one {library} registry",
         (second.culprit, first.culprit),
-        f"They share {registry.name}, whose registry takes each C++ type once."
-        + ("" if is_pybind11 else " The module that comes second silently goes without the class."),
+        mechanism,
         "use them in separate processes, or pin a version of one that does not bind this type",
-        f"bind it with py::module_local(), or {OWN_COMPILER_TYPE}"
-        if is_pybind11
-        else "give the module its own NB_DOMAIN",
+        upstream,
         experiments=parting(case, both_ways(second, first), registry),
         is_certain=is_certain,
         is_likely=True,
         hazard=f"{pair(second, first)} both bind the C++ type {bound}",
-        repairs=id_repairs(case, second, first) if is_pybind11 else (),
+        repairs=id_repairs(case, second, first) if registry is PYBIND11 else (),
     )
 
 
@@ -77,4 +111,7 @@ RULE = Rule(
     today="Pin a release of one that does not bind the type, or use separate processes.",
     maintainers="Bind the type with `py::module_local()`, or give the module its own id with `coimport isolate`.",
     explain=explain,
+    rank=10,
+    merge=Merge.ANY_CULPRIT_IN_COMMON,
+    stems_from="shared-internals",
 )

@@ -5,32 +5,58 @@ from collections import defaultdict
 from coimport.model.binaries import Binary
 from coimport.model.findings import Culprit
 from coimport.model.libraries import file_name
-from coimport.model.scenarios import Binding
 from coimport.model.targets import Platform
+from coimport.probe.instruments import bindings
+from coimport.probe.instruments.bindings import Binding
 from coimport.rules.evidence.case import Case
-from coimport.rules.evidence.frames import culprit_at, culprits_of, faulting_stack, libraries_on, name
+from coimport.rules.evidence.frames import culprit_at, faulting_stack, libraries_on, name
+from coimport.scan.process import owners
 from coimport.scan.symbols import exports_cxx_runtime, is_cxx_runtime_symbol
 from coimport.support.symbols import demangle
 from coimport.support.words import count, some
 
 
 def captures_in(case: Case) -> dict[Binary, list[Binding]]:
-    """By the library that took them, likeliest first. The stack shows only the victim, so the loader is asked."""
-    if case.process.platform is not Platform.LINUX or len({each.distribution for each in case.loaded}) < 2:
+    """Group the captured symbols by the library that took them, likeliest first.
+
+    The stack shows only the victim, so the loader is asked.
+    """
+    if case.process.platform is not Platform.LINUX or len(owners(case.loaded)) < 2:
         return {}
+    found = _unasked_bindings(case)
+    captors = []
+    for provider, taken in found.items():
+        # Every C++ library exports a few instances of standard templates, and any copy will do.
+        if leaks_runtime(provider, taken) or not all(map(_is_standard, taken)):
+            captors.append(provider)
+    on_stack = libraries_on(faulting_stack(case.attempt))
+    captors.sort(key=lambda provider: (provider.path not in on_stack, -len(found[provider])))
+    return {provider: found[provider] for provider in captors}
+
+
+def _unasked_bindings(case: Case) -> dict[Binary, list[Binding]]:
+    """Group by provider the bindings whose user neither requires the provider's wheel nor links to its library."""
     found = defaultdict(list)
     linked: dict[str, set[str]] = {}
-    for binding in case.traced.bindings:
+    for binding in bindings.INSTRUMENT.reading(case.traced) or ():
         provider, user = case.binaries.get(binding.provider), case.binaries.get(binding.user)
-        if user and user.path not in linked:
-            linked[user.path] = {needed for each in case.process.closure([user]) for needed in each.needed}
-        is_meant = user and provider and provider.distribution in case.process.required_by(user.distribution)
-        if provider and not is_meant and provider.library_name not in linked.get(binding.user, ()):
-            found[provider].append(binding)
-    # Every C++ library exports a few instances of standard templates, and any copy will do.
-    real = [each for each in found if leaks_runtime(each, found[each]) or not all(map(_is_standard, found[each]))]
-    on_stack = libraries_on(faulting_stack(case.attempt))
-    return {each: found[each] for each in sorted(real, key=lambda each: (each.path not in on_stack, -len(found[each])))}
+        if not provider:
+            continue
+        if user:
+            if user.path not in linked:
+                linked[user.path] = _linked_names(case, user)
+            is_required = provider.distribution in case.process.required_by(user.distribution)
+            if is_required or provider.library_name in linked[user.path]:
+                continue
+        found[provider].append(binding)
+    return found
+
+
+def _linked_names(case: Case, user: Binary) -> set[str]:
+    names: set[str] = set()
+    for binary in case.process.closure([user]):
+        names.update(binary.needed)
+    return names
 
 
 def leaks_runtime(provider: Binary, taken: list[Binding]) -> bool:
@@ -38,12 +64,13 @@ def leaks_runtime(provider: Binary, taken: list[Binding]) -> bool:
 
 
 def parties(case: Case, provider: Binary) -> tuple[Culprit, ...]:
-    victims = [each for each in culprits_of(case.attempt, case.inventory) if each != provider.culprit]
+    victims = [victim for victim in case.victims if victim != provider.culprit]
     return provider.culprit, *victims[:1]
 
 
 def users_of(case: Case, taken: list[Binding]) -> str:
-    return some((name(culprit_at(user, case.inventory)) for user in sorted({each.user for each in taken})), 3)
+    users = sorted({binding.user for binding in taken})
+    return some((name(culprit_at(user, case.inventory)) for user in users), 3)
 
 
 def what_was_bound(provider: Binary, taken: list[Binding]) -> str:

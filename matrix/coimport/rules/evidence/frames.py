@@ -1,21 +1,27 @@
 """From stacks and module names to the files to blame."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator
-from itertools import takewhile
+from collections.abc import Iterable
 
-from coimport.model.binaries import Inventory
+from coimport.model.attempts import Attempt, Change, Stack
+from coimport.model.binaries import Binary, Inventory
 from coimport.model.findings import Culprit
 from coimport.model.libraries import file_name, is_runtime, is_system_library
-from coimport.model.scenarios import Attempt, Change, Stack
+from coimport.model.scenarios import Exercise
 
 SYSTEM = "(system)"
 _STANDARD = re.compile(r"/lib/python3\.\d+t?/|/Lib/")
 
 
 def libraries_on(stack: Stack | None) -> list[str]:
-    """Innermost first, without the interpreter and the C and C++ runtimes. Wheels' libraries come before others."""
-    paths = dict.fromkeys(frame.library for frame in (stack.frames if stack else ()))
+    """List a stack's libraries, innermost first, without the interpreter and the C and C++ runtimes.
+
+    Wheels' libraries come before others.
+    """
+    if not stack:
+        return []
+    paths = dict.fromkeys(frame.library for frame in stack.frames)
     return sorted((path for path in paths if path and not is_runtime(path)), key=is_system_library)
 
 
@@ -28,10 +34,13 @@ def destructor_owner(attempt: Attempt) -> str | None:
 
 
 def culprit_at(path: str, inventory: Inventory) -> Culprit:
-    if binary := next((each for each in inventory.binaries if each.path == path), None):
-        return binary.culprit
-    owner = next((each for each in inventory.distributions if path in each.files), None)
-    return Culprit(owner.name, path, owner.version) if owner else Culprit(SYSTEM, path)
+    for binary in inventory.binaries:
+        if binary.path == path:
+            return binary.culprit
+    for distribution in inventory.distributions:
+        if path in distribution.files:
+            return Culprit(distribution.name, path, distribution.version)
+    return Culprit(SYSTEM, path)
 
 
 def culprits_at(paths: Iterable[str | None], inventory: Inventory) -> tuple[Culprit, ...]:
@@ -39,69 +48,134 @@ def culprits_at(paths: Iterable[str | None], inventory: Inventory) -> tuple[Culp
 
 
 def distribution_of_module(module: str, inventory: Inventory) -> str:
-    """The distribution that installs `module`, or an empty string."""
+    """Name the distribution that installs `module`, or return an empty string."""
+    binary = _binary_of(module, inventory)
+    if binary and binary.distribution:
+        return binary.distribution
+    source = _source_of(module, inventory)
+    return source.distribution if source else ""
+
+
+def _source_of(module: str, inventory: Inventory) -> Culprit | None:
     stem = module.replace(".", "/")
-    natives = (binary.distribution for binary in inventory.binaries if binary.module == module)
-    files = (f"{stem}/__init__.py", f"{stem}.py")
-    sources = (each.name for each in inventory.distributions if any(file in each.files for file in files))
-    return next(natives, None) or next(sources, "")
+    for distribution in inventory.distributions:
+        for path in (f"{stem}/__init__.py", f"{stem}.py", f"{stem}/__init__.pyc", f"{stem}.pyc"):
+            if path in distribution.files:
+                return Culprit(distribution.name, path, distribution.version)
+    return None
+
+
+def _binary_of(module: str, inventory: Inventory) -> Binary | None:
+    return next((binary for binary in inventory.binaries if binary.module == module), None)
 
 
 def culprit_for_module(module: str, attempt: Attempt, inventory: Inventory) -> Culprit:
-    """The module's own binary, or else the first that its package loaded, or else its source file."""
+    """Blame the module's own binary, or else the first that its package loaded, or else its source file."""
     if "/" in module:  # a library that was being loaded or closed by its path
-        paths = (each.path for each in inventory.binaries if module.endswith(each.path))
+        paths = (binary.path for binary in inventory.binaries if module.endswith(binary.path))
         return culprit_at(next(paths, module), inventory)
-    if exact := next((binary for binary in inventory.binaries if binary.module == module), None):
+    if exact := _binary_of(module, inventory):
         return exact.culprit
-    stem, owner = module.replace(".", "/"), distribution_of_module(module, inventory)
+
+    owner = distribution_of_module(module, inventory)
     own = {binary.path: binary for binary in inventory.binaries if binary.distribution == owner}
-    if loaded := sorted((own[path] for path in attempt.loaded if path in own), key=lambda each: not each.module):
-        return loaded[0].culprit
-    sources = (culprit_at(path, inventory) for path in (f"{stem}/__init__.py", f"{stem}.py"))
-    return next((each for each in sources if each.distribution != SYSTEM), Culprit(module.partition(".")[0], stem))
+    loaded = [own[path] for path in attempt.loaded if path in own]
+    if loaded:
+        extensions = [binary for binary in loaded if binary.module]
+        return (extensions or loaded)[0].culprit
+    return _source_of(module, inventory) or Culprit(module.partition(".")[0], module.replace(".", "/"))
+
+
+def _package_of(module: str, attempt: Attempt, inventory: Inventory) -> Culprit:
+    """Stand for a module by its Python file, or that of the nearest package above it in the same distribution."""
+    guess = culprit_for_module(module, attempt, inventory)
+    while module and "/" not in module:
+        source = _source_of(module, inventory)
+        if source and source.distribution == guess.distribution:
+            return source
+        module = module.rpartition(".")[0]
+    return guess
 
 
 def places_of(attempt: Attempt, inventory: Inventory) -> tuple[Culprit, ...]:
-    """The files that the stacks show a failure in, innermost first. That need not be its cause."""
+    """List the files that the stacks show a failure in, innermost first. That need not be its cause."""
     on_stack = libraries_on(faulting_stack(attempt))
     found = culprits_at([*on_stack[:1], destructor_owner(attempt), *on_stack, attempt.extension], inventory)
     if any(culprit.distribution != SYSTEM for culprit in found):
         return found
-    in_python = takewhile(lambda each: each.distribution != SYSTEM, _outside_the_standard_library(attempt, inventory))
-    installed = list(in_python)
-    importing = [each for each in installed if each.file == failing_module_file(attempt)]
-    return *(importing or installed)[:1], *found
+    installed = _innermost_installed_sources(attempt, inventory)
+    if not installed:
+        return found
+    being_imported = failing_module_file(attempt)
+    for source in installed:
+        if source.file == being_imported:
+            return source, *found
+    return installed[0], *found
+
+
+def is_in_exercise(attempt: Attempt, exercise: Exercise) -> bool:
+    """Say whether the innermost Python frame is one of the exercise's own."""
+    if not attempt.python_files or not exercise.path:
+        return False
+    return os.path.normpath(attempt.python_files[0]) == os.path.normpath(exercise.path)
 
 
 def failing_module_file(attempt: Attempt) -> str | None:
-    """The innermost file whose import was running, and not a function that it called."""
+    """Find the innermost file whose import was running, and not a function that it called."""
     bodies = re.findall(r'File "(.*)", line \d+, in <module>', attempt.python_stack)
-    files = (path for body in bodies[-1:] for path in attempt.python_files if body.replace("\\", "/").endswith(path))
-    return next(files, None)
+    if not bodies:
+        return None
+    innermost = bodies[-1].replace("\\", "/")
+    return next((path for path in attempt.python_files if innermost.endswith(path)), None)
 
 
-def _outside_the_standard_library(attempt: Attempt, inventory: Inventory) -> Iterator[Culprit]:
-    files = (path for path in attempt.python_files if not (is_system_library(path) and _STANDARD.search(path)))
-    return (culprit_at(path, inventory) for path in files)
+def _innermost_installed_sources(attempt: Attempt, inventory: Inventory) -> list[Culprit]:
+    """List the Python stack's files up to the first that no distribution owns. The standard library's are skipped."""
+    sources = []
+    for path in attempt.python_files:
+        if is_system_library(path) and _STANDARD.search(path):
+            continue
+        source = culprit_at(path, inventory)
+        if source.distribution == SYSTEM:
+            break
+        sources.append(source)
+    return sources
 
 
 def culprits_of(attempt: Attempt, inventory: Inventory) -> tuple[Culprit, ...]:
-    """As `places_of`. Where the stacks show no package, the one whose import or exercise was running comes first."""
+    """Do as `places_of`. Where the stacks show no package, the one whose import or exercise ran comes first."""
     found = places_of(attempt, inventory)
     if any(culprit.distribution != SYSTEM for culprit in found):
         return found
-    modules = [attempt.module] if attempt.module else [step.module for step in attempt.steps if step.module][-1:]
-    named = (*(culprit_for_module(module, attempt, inventory) for module in modules), *found)
-    return named or (Culprit(SYSTEM, "the program"),)
+    if module := _last_module(attempt):
+        return culprit_for_module(module, attempt, inventory), *found
+    return found or (Culprit(SYSTEM, "the program"),)
+
+
+def culprits_without_a_cause(attempt: Attempt, inventory: Inventory) -> tuple[Culprit, ...]:
+    """Do as `culprits_of`, but name the package, and no binary that merely happened to be loaded."""
+    first, *others = culprits_of(attempt, inventory)
+    module = _last_module(attempt)
+    if module and first not in places_of(attempt, inventory):
+        first = _package_of(module, attempt, inventory)
+    return first, *others
+
+
+def _last_module(attempt: Attempt) -> str | None:
+    return attempt.module or next((step.module for step in reversed(attempt.steps) if step.module), None)
 
 
 def changes_in(attempt: Attempt) -> list[Change]:
-    """Those that imports made. An exercise may ask for one."""
-    return [change for step in attempt.steps for change in step.changes if change.module and change.file]
+    """List the changes that imports made. An exercise may ask for one, so its own are left out."""
+    changes: list[Change] = []
+    for step in attempt.steps:
+        changes += [change for change in step.changes if change.module and change.file]
+    return changes
 
 
 def name(culprit: Culprit) -> str:
-    """A file with its package, since many packages have a `_core`."""
-    file = culprit.file if culprit.file.endswith(".py") and culprit.distribution != SYSTEM else file_name(culprit.file)
-    return file if culprit.distribution in (SYSTEM, "") else f"{culprit.distribution}'s {file}"
+    """Name a file with its package, since many packages have a `_core`."""
+    if culprit.distribution == SYSTEM:
+        return file_name(culprit.file)
+    file = culprit.file if culprit.file.endswith(".py") else file_name(culprit.file)
+    return f"{culprit.distribution}'s {file}" if culprit.distribution else file

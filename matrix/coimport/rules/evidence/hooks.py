@@ -1,6 +1,6 @@
 """The import hooks that several experiments share. Users read them in coimport_fix.py, so they are short."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from coimport.model.binaries import Inventory
 from coimport.model.scenarios import Experiment
@@ -71,14 +71,35 @@ def load_first(names, library, for_everyone=False):
 
     around_import(names, after_the_library)'''
 
+_LOAD_NOW = '''\
+def load_now(library):
+    """Loads a library before any package can: a wheel's by its path in the wheel, or another by its whole path."""
+    import ctypes
+    import os
+    import sys
+
+    paths = [os.path.join(folder, library) for folder in sys.path]
+    for path in filter(os.path.exists, paths):
+        ctypes.CDLL(path)
+        break'''
+
 _PARAGRAPH = "\n\n\n"
 
 
-def hook(title: str, definition: str, *arguments: object) -> Experiment:
-    """`definition` is the source of one function, which the experiment calls with `arguments`."""
+def at_start(title: str, definition: str, *arguments: object) -> Experiment:
+    """Make an experiment that calls the one function in `definition` with `arguments`, before the program starts."""
     name = definition.removeprefix("def ").partition("(")[0]
     call = f"{name}({', '.join(map(ascii, arguments))})"
-    return Experiment(title, _PARAGRAPH.join([_AROUND_IMPORT, definition, call]))
+    return Experiment(title, _PARAGRAPH.join([definition, call]))
+
+
+def hook(title: str, definition: str, *arguments: object) -> Experiment:
+    """Do as `at_start`, for a function that uses `around_import`."""
+    return Experiment(title, _PARAGRAPH.join([_AROUND_IMPORT, at_start(title, definition, *arguments).code]))
+
+
+def load_at_start(title: str, library: str) -> Experiment:
+    return at_start(title, _LOAD_NOW, library)
 
 
 def keep_apart(title: str, modules: Iterable[str], prefix: str) -> Experiment:
@@ -86,33 +107,73 @@ def keep_apart(title: str, modules: Iterable[str], prefix: str) -> Experiment:
 
 
 def load_first(title: str, modules: Iterable[str], library: str, *, for_everyone: bool = False) -> Experiment:
-    return hook(title, _LOAD_FIRST, sorted(modules), library, *[True] * for_everyone)
+    if for_everyone:
+        return hook(title, _LOAD_FIRST, sorted(modules), library, True)
+    return hook(title, _LOAD_FIRST, sorted(modules), library)
 
 
 def together(experiments: Iterable[Experiment]) -> Experiment:
-    """All of them at once, with each function defined once."""
+    """Make one experiment that does all of them at once, with each function defined once."""
     listed = list(experiments)
-    paragraphs = dict.fromkeys(part for each in listed if each.code for part in each.code.split(_PARAGRAPH))
+    paragraphs: list[str] = []
+    variables: list[tuple[str, str]] = []
+    files: list[tuple[str, bytes]] = []
+    removed: set[str] = set()
+    instruments: list[str] = []
+    for experiment in listed:
+        if experiment.code:
+            paragraphs += experiment.code.split(_PARAGRAPH)
+        variables += experiment.variables
+        files += experiment.files
+        removed |= experiment.removed
+        instruments += experiment.instruments
     return Experiment(
-        " and ".join(each.title for each in listed),
-        _PARAGRAPH.join(paragraphs),
-        tuple(pair for each in listed for pair in each.variables),
-        tuple(pair for each in listed for pair in each.files),
-        frozenset().union(*(each.removed for each in listed)),
-        any(each.skips_preload for each in listed),
+        title=" and ".join(experiment.title for experiment in listed),
+        code=_PARAGRAPH.join(dict.fromkeys(paragraphs)),
+        variables=tuple(variables),
+        files=tuple(files),
+        removed=frozenset(removed),
+        skips_preload=any(experiment.skips_preload for experiment in listed),
+        instruments=tuple(instruments),
     )
 
 
 def entrances(distribution: str, inventory: Inventory) -> set[str]:
-    """The modules through which a distribution's code first runs: its outermost packages and modules."""
-    files = [path for each in inventory.distributions if each.name == distribution for path in each.files]
-    packages = {path.removesuffix("/__init__.py") for path in files if path.endswith("/__init__.py")}
-    names = {path.removesuffix(".py") for path in files if path.endswith(".py") and "/" not in path} | packages
-    names = {name.replace("/", ".") for name in names if "." not in name}
-    names |= {each.module for each in inventory.binaries if each.distribution == distribution and each.module}
-    if not names:  # a wheel of bare libraries is loaded by the packages that require it
-        users = [
-            each for each in inventory.distributions if distribution in each.requires and each.name != distribution
-        ]
-        return {path.partition("/")[0] for each in users for path in each.files if path.endswith("/__init__.py")}
-    return {name for name in names if not any(name[:end] in names for end, dot in enumerate(name) if dot == ".")}
+    """Name the modules through which a distribution's code first runs: its outermost packages and modules."""
+    modules: set[str] = set()
+    for installed in inventory.distributions:
+        if installed.name == distribution:
+            modules.update(_python_modules(installed.files))
+    for binary in inventory.binaries:
+        if binary.distribution == distribution and binary.module:
+            modules.add(binary.module)
+    if not modules:  # a wheel of bare libraries is loaded by the packages that require it
+        return _packages_that_require(distribution, inventory)
+    return {module for module in modules if modules.isdisjoint(_parents(module))}
+
+
+def _python_modules(files: Iterable[str]) -> Iterator[str]:
+    """Name the packages and the top-level modules among `files`."""
+    for path in files:
+        if path.endswith("/__init__.py"):
+            stem = path.removesuffix("/__init__.py")
+        elif path.endswith(".py") and "/" not in path:
+            stem = path.removesuffix(".py")
+        else:
+            continue
+        if "." not in stem:
+            yield stem.replace("/", ".")
+
+
+def _packages_that_require(distribution: str, inventory: Inventory) -> set[str]:
+    packages: set[str] = set()
+    for user in inventory.distributions:
+        if distribution in user.requires and user.name != distribution:
+            packages.update(path.partition("/")[0] for path in user.files if path.endswith("/__init__.py"))
+    return packages
+
+
+def _parents(module: str) -> Iterator[str]:
+    while "." in module:
+        module = module.rpartition(".")[0]
+        yield module

@@ -1,14 +1,21 @@
 """Libraries that the loader handed to a binary in place of the one that it came with, because they share a name."""
 
+import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from coimport.model.binaries import Binary
 from coimport.model.libraries import file_name, is_runtime
-from coimport.rules.evidence.case import Case
+from coimport.model.targets import Platform
+from coimport.rules.evidence.case import Seen
 from coimport.rules.evidence.frames import distribution_of_module
 from coimport.scan.metadata import same_bytes
 from coimport.scan.symbols import lacking_symbols
+from coimport.support.searching import holds
+
+_LOADERS_CACHE = Path("/etc/ld.so.cache")
 
 
 @dataclass(frozen=True)
@@ -20,28 +27,90 @@ class Namesake:
     lacking: tuple[str, ...]
 
 
-def namesakes_in(case: Case) -> Iterator[Namesake]:
-    process, loaded = case.process, set(case.attempt.loaded)
-    present = {_name(case, path): path for path in reversed(case.attempt.loaded)}
-    # A library that failed to load is in no list, so all of the failing import's own are looked at.
-    failing = distribution_of_module(case.attempt.module or "", case.inventory)
-    failed = [case.binaries[path] for path in case.attempt.failed_loads if path in case.binaries]
-    others = [each for each in case.inventory.binaries if each.distribution == failing and not each.module]
-    for user in dict.fromkeys([*process.closure([*failed, *reversed(case.loaded)]), *others]):
+def namesakes_in(case: Seen) -> Iterator[Namesake]:
+    attempt = case.attempts[0]
+    loaded = set(attempt.loaded)
+    closed = set(attempt.ever_loaded) - loaded
+    first_by_name = {_name(case, path): path for path in reversed(attempt.loaded)}
+    for user in _users(case):
         for name in user.needed:
-            own, handed = process.intended(user, name), present.get(file_name(name).lower())
-            copy = case.binaries.get(handed or "")
-            if not handed or (own and own.path in loaded) or (copy and copy.distribution == user.distribution):
+            handed = first_by_name.get(file_name(name).lower())
+            if not handed:
                 continue
-            if own and copy and same_bytes(own.digest, copy.digest):
+            own = case.process.intended(user, name)
+            if own and own.path in loaded and not _is_passed_over(case, user, name, own, handed):
                 continue
-            if own or (copy and copy.distribution not in process.required_by(user.distribution)):
-                around = process.closure([user])
-                lacking = lacking_symbols(user, name, copy, intended=own, others=around) if copy else ()
-                if own or lacking or not is_runtime(handed):
-                    yield Namesake(user, name, own, handed, lacking)
+            if own and own.path in closed and user.path in closed:  # they came and went together
+                continue
+            if namesake := _namesake(case, user, name, own, handed):
+                yield namesake
 
 
-def _name(case: Case, path: str) -> str:
+def first_namesake(case: Seen, own: Binary) -> Binary | None:
+    """Find the loaded library that answers to the name of `own`, if it is another wheel's and differs."""
+    for path in case.attempts[0].loaded:
+        if _name(case, path) == _name(case, own.path):
+            copy = case.binaries.get(path)
+            if copy and copy.distribution != own.distribution and not same_bytes(own.digest, copy.digest):
+                return copy
+            break
+    return None
+
+
+def _is_passed_over(case: Seen, user: Binary, name: str, own: Binary, handed: str) -> bool:
+    """Say whether `user` is bound to the copy that came first, though its own was then loaded by its path."""
+    copy, is_global = case.binaries.get(handed), case.attempts[0].ctypes_loads
+    if not copy or name in user.delay_loaded or own.path not in is_global:
+        return False
+    if user.platform is not Platform.LINUX:
+        return user.platform is Platform.WINDOWS
+    # Only glibc gives out a library that was loaded by its path, and only by its soname.
+    is_musl = any(needed.startswith("libc.musl") for needed in user.needed)
+    if (copy.nameless or is_musl) and handed in is_global:
+        return False
+    # Symbols are looked up in the global libraries first, whichever copy the link leads to.
+    return not is_global[own.path] or is_global.get(handed, False)
+
+
+def _users(case: Seen) -> list[Binary]:
+    """List the binaries that may have asked the loader for a library."""
+    attempt = case.attempts[0]
+    failed = [case.binaries[path] for path in attempt.failed_loads if path in case.binaries]
+    users = list(case.process.closure([*failed, *reversed(case.loaded)]))
+    users += [case.binaries[path] for path in attempt.ever_loaded if path in case.binaries]
+    # A library that failed to load is in no list, so all of the failing import's own are looked at.
+    failing = distribution_of_module(attempt.module or "", case.inventory)
+    users += [binary for binary in case.inventory.binaries if binary.distribution == failing and not binary.module]
+    return list(dict.fromkeys(users))
+
+
+def _namesake(case: Seen, user: Binary, name: str, own: Binary | None, handed: str) -> Namesake | None:
+    """Describe the library that `user` was handed, unless it is as good as the one that was meant."""
+    copy = case.binaries.get(handed)
+    if not copy:  # it is the system's
+        return Namesake(user, name, own, handed, ()) if own else None
+    if copy.distribution == user.distribution:
+        return None
+    if own and same_bytes(own.digest, copy.digest):
+        return None
+    if not own and copy.distribution in case.process.required_by(user.distribution):
+        return None
+    lacking = lacking_symbols(user, name, copy, intended=own, others=case.process.closure([user]))
+    if own or lacking or (not is_runtime(handed) and _system_may_have(user, name)):
+        return Namesake(user, name, own, handed, lacking)
+    return None
+
+
+def _system_may_have(user: Binary, name: str) -> bool:
+    """Ask the loader's cache. Without a copy of the system's, a wheel's library has taken nothing's place."""
+    if user.platform is not Platform.LINUX or not _LOADERS_CACHE.exists():
+        return True
+    folders = os.environ.get("LD_LIBRARY_PATH", "").split(":")
+    if any(folder and Path(folder, name).exists() for folder in folders):
+        return True
+    return holds(_LOADERS_CACHE, re.compile(rb"/%b\0" % re.escape(os.fsencode(name))))
+
+
+def _name(case: Seen, path: str) -> str:
     binary = case.binaries.get(path)
     return file_name((binary and binary.library_name) or path).lower()

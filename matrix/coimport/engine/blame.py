@@ -1,0 +1,103 @@
+"""Decides whose fault a finding is, and so whether it blocks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from coimport.engine.comparison import is_alike
+from coimport.engine.composer import Composer
+from coimport.engine.describe import describe
+from coimport.engine.diagnosis import Diagnosis
+from coimport.engine.findings import observed
+from coimport.engine.orders import Unit
+from coimport.engine.request import Request, Role
+from coimport.engine.runs import Outcome
+from coimport.engine.unknown import FAILS_ALONE
+from coimport.model.attempts import Phase
+from coimport.model.findings import Culprit, Finding, Severity
+
+
+def with_blame(diagnosis: Diagnosis, composer: Composer, units: Sequence[Unit]) -> Diagnosis:
+    """What partners do among themselves is not the release's fault, unless the project asked for that very test."""
+    finding, scenario = diagnosis.finding, diagnosis.failure.case.scenario
+    partners = [unit for unit in units if unit.is_peer]
+    own = composer.request.subjects
+    is_among_partners = set(scenario.order) <= {module for unit in partners for module in unit.modules}
+    blames_own = scenario.unload or scenario.load or any(culprit.distribution in own for culprit in finding.culprits)
+    if scenario.apart:
+        finding = _with_what_it_lacks(diagnosis)
+    elif partners and is_among_partners and not blames_own:
+        finding = _without_the_release(diagnosis, composer, partners)
+    elif scenario.order and is_among_partners and finding.rule == FAILS_ALONE:
+        finding = _loaded_at_start_up(diagnosis, composer.request)
+    return replace(diagnosis, finding=composer.request.waive(finding))
+
+
+def _loaded_at_start_up(diagnosis: Diagnosis, request: Request) -> Finding:
+    """A partner is not alone in its program if a .pth file has brought in the binary that fails."""
+    finding, failure = diagnosis.finding, diagnosis.failure
+    if failure.also_imports or not finding.culprits or not request.has_start_up_code:
+        return finding
+    culprit = finding.culprits[0]
+    if not request.is_subject(culprit.distribution):
+        return finding
+    program = describe(failure.case.scenario)
+    message = f"{culprit.file} fails in `{program}`, where the release's .pth files run too"
+    return replace(finding, message=message, fails_alone=False)
+
+
+def _with_what_it_lacks(diagnosis: Diagnosis) -> Finding:
+    """Say so if a wheel fails only where nothing but its declared dependencies is within reach."""
+    finding, failure = diagnosis.finding, diagnosis.failure
+    error = failure.case.attempt.error
+    if diagnosis.proof.cause or not (error and (error.is_import_error or error.type == "OSError")):
+        return finding
+    beside_more = failure.under(apart="")
+    if not beside_more.passed:
+        return finding
+    return replace(
+        finding,
+        mechanism="It ran with only the wheel and its declared dependencies, and without this machine's library paths "
+        "or the project's sources. It passes with those, but its users will not have them.",
+        observations=(*finding.observations, observed("with the peers, test requirements and paths", beside_more)),
+        today="",
+        maintainers="declare the dependency that it needs, or put the missing file into the wheel",
+    )
+
+
+def _without_the_release(diagnosis: Diagnosis, composer: Composer, partners: Sequence[Unit]) -> Finding:
+    """Call it the partners' own fault only if they have it where the release is not installed."""
+    finding, failure = diagnosis.finding, diagnosis.failure
+    peers_own = replace(finding, severity=Severity.WARNING, message=f"among the peers, {finding.message}")
+    owner = next(unit.distribution for unit in partners if failure.case.scenario.order[-1] in unit.modules)
+    if not failure.can_be_tested:  # too rare to look for again. It is theirs if nothing of the release had run
+        own = [binary for binary in failure.case.loaded if composer.request.is_subject(binary.distribution)]
+        return finding if own else peers_own
+    without = failure.under(apart=owner)
+    if without.passed:
+        return _broken_by_installing(diagnosis, without, owner, composer.request)
+    if is_alike(without.attempt, failure.case.attempt) or not failure.also_imports:
+        return peers_own
+    return finding  # its exercise uses the release
+
+
+def _broken_by_installing(diagnosis: Diagnosis, without: Outcome, owner: str, request: Request) -> Finding:
+    failure, scenario = diagnosis.failure, diagnosis.failure.case.scenario
+    subjects = [package.distribution for package in request.packages if package.role is Role.SUBJECT]
+    culprits = []
+    for subject in subjects:
+        files = [path for path in subject.files if path.endswith(".pth")] or [subject.name]
+        culprits += [Culprit(subject.name, path, subject.version) for path in files]
+    culprits.sort(key=lambda culprit: not culprit.file.endswith(".pth"))
+    return replace(
+        diagnosis.finding,
+        rule="install-breaks-peer",
+        message=f"{owner} fails only where {culprits[0].distribution} is installed, though nothing imports that",
+        culprits=(*culprits[:2], *diagnosis.finding.culprits[:1]),
+        phase=diagnosis.finding.phase or Phase.IMPORT,
+        mechanism="A `.pth` file runs in every Python of the environment, and a file can shadow one of the peer's.",
+        observations=(observed(describe(scenario), failure.outcome), observed("without the wheel installed", without)),
+        today="install them in separate environments",
+        maintainers="do that work when the package is imported, and keep the wheel's files inside its own package",
+        suspects=(),
+        fails_alone=False,
+    )

@@ -1,0 +1,97 @@
+"""Bundled libraries that nothing links to, but that running code asks the loader for by name, as `dlopen` can."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from coimport.model.attempts import Attempt, Phase, Step
+from coimport.model.binaries import Binary
+from coimport.rules.evidence.case import Seen
+from coimport.rules.evidence.namesakes import first_namesake
+from coimport.scan.metadata import same_bytes
+
+
+class Displaced(NamedTuple):
+    own: Binary
+    handed: Binary
+    step: Step
+
+
+def handed_in(seen: Seen) -> Iterator[Displaced]:
+    """Find each `dlopen` of the release's that the recorder saw get another wheel's copy. It needs no run alone."""
+    (attempt,) = seen.attempts
+    for step in attempt.steps:
+        for asker_path, copy_path in step.handed:
+            asker, copy = seen.binaries.get(asker_path), seen.binaries.get(copy_path)
+            if not (asker and copy) or asker.distribution not in seen.release:
+                continue
+            # A wheel may mean to use its dependency's copy. Only its run alone can tell.
+            if copy.distribution in (asker.distribution, *seen.process.required_by(asker.distribution)):
+                continue
+            own = seen.process.intended(asker, copy.library_name or copy.name)
+            if not own or own.distribution not in seen.release or own.distribution == copy.distribution:
+                continue
+            if not same_bytes(own.digest, copy.digest) and _answers_to_its_name(seen, copy):
+                yield Displaced(own, copy, step)
+
+
+def _answers_to_its_name(seen: Seen, copy: Binary) -> bool:
+    """Without a soname, or on musl, a library that was loaded by its path does not."""
+    is_musl = any(needed.startswith("libc.musl") for needed in copy.needed)
+    if not copy.nameless and not is_musl:
+        return True
+    name = copy.library_name or copy.name
+    return any(name in user.needed and seen.process.intended(user, name) is copy for user in seen.loaded)
+
+
+def displaced_in(seen: Seen) -> Iterator[Displaced]:
+    """Find each library of the release that a step loads alone, but not here, where its name was already taken."""
+    (attempt,) = seen.attempts
+    loaded = attempt.ever_loaded
+    for copy in seen.loaded:
+        for own in seen.process.copies.get(copy.library_name or copy.name, ()):
+            if own.distribution not in seen.release or own.module or own.path in loaded:
+                continue
+            if first_namesake(seen, own) is not copy:
+                continue
+            is_taken = False
+            for step in attempt.steps:
+                is_taken = is_taken or copy.path in step.loaded
+                if is_taken and step.module not in attempt.skipped and _asks_for(seen, step, own):
+                    yield Displaced(own, copy, step)
+                    break
+
+
+def _asks_for(seen: Seen, step: Step, own: Binary) -> bool:
+    """Say whether this step loads the library alone, by its name, and no run alone does the step without it."""
+    (attempt,) = seen.attempts
+    does_ask = False
+    for alone in seen.alone:
+        # The calls of a test suite have no names, so its processes are matched by what they imported and ran.
+        if not step.module and (alone.tests != attempt.tests or not set(alone.imports) <= set(attempt.imports)):
+            continue
+        for usual in alone.steps:
+            if not _is_same_work(seen, step, usual):
+                continue
+            if own.path not in alone.ever_loaded:
+                return False
+            if own.path in usual.ever_loaded and not _is_loaded_otherwise(seen, alone, usual, own):
+                does_ask = True
+    return does_ask
+
+
+def _is_same_work(seen: Seen, step: Step, usual: Step) -> bool:
+    if step.phase is not usual.phase:
+        return False
+    if step.module == usual.module:
+        return True
+    # Tests may reach the same native modules through an import of another name.
+    modules = {path for path in usual.loaded if path in seen.binaries and seen.binaries[path].module}
+    return step.phase is Phase.IMPORT and bool(modules) and modules <= set(step.loaded)
+
+
+def _is_loaded_otherwise(seen: Seen, alone: Attempt, step: Step, own: Binary) -> bool:
+    """By its path, or through a link. If such a library is absent, it was not wanted, or the link shows the clash."""
+    if own.path in alone.ctypes_loads:
+        return True
+    users = seen.process.users.get(own.library_name or own.name, ())
+    return any(user.path in step.ever_loaded for user in users)
