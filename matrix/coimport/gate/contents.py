@@ -23,8 +23,10 @@ def named_files(evidence: Evidence, cell: Cell) -> dict[str, str]:
 
 
 def file_objections(evidence: Evidence, cell: Cell, files: Mapping[str, str], subjects: int) -> Iterator[Objection]:
-    """For a cell that passed. One that did not has no wheel to show."""
-    if (count := len({wheel.file for wheel in evidence.wheels})) < (expected := len(cell.wheels) or subjects):
+    """Hold the `files` in the folder to a cell that passed. `subjects` counts the projects that it builds."""
+    count = len({wheel.file for wheel in evidence.wheels})
+    expected = len(cell.wheels) or subjects
+    if count < expected:
         yield Gap(f"the evidence covers {count} of the project's {expected} wheels", "Run the cell again.")
     for wheel in evidence.wheels:
         if not _fits(wheel.file, cell):
@@ -45,44 +47,51 @@ def planned_file_objections(evidence: Evidence, cell: Cell, plan: Plan) -> Itera
     """Files that were built elsewhere must be the very ones that the plan locked."""
     planned = {file.name: file.sha256 for file in plan.files if file.name in cell.wheels or file.is_sdist}
     tested = {wheel.file: wheel.sha256 for wheel in evidence.wheels} | dict(evidence.artifacts)
-    for name in (name for name, sha256 in planned.items() if tested.get(name) != sha256):
-        message = f"The evidence is not for the {name} that plan.json lists."
-        yield wrong("changed-wheel", message, "give every run the folder of wheels that was planned", name)
+    for name, sha256 in planned.items():
+        if tested.get(name) != sha256:
+            message = f"The evidence is not for the {name} that plan.json lists."
+            yield wrong("changed-wheel", message, "give every run the folder of wheels that was planned", name)
 
 
 def sdist_objections(evidence: Evidence) -> Iterator[Objection]:
     """An sdist that `--artifact` gave must be of the same version as the wheels that were built beside it."""
     for name, wheel in itertools.product(evidence.artifacts, evidence.wheels):
         with contextlib.suppress(ValueError):  # an artifact can be any file
-            (project, version), built = name_and_version(name), name_and_version(wheel.file)
-            if ReleaseFile(name).is_sdist and project == built[0] and version != built[1]:
-                message = f"The sdist {name} is version {version}, but {wheel.file} is version {built[1]}."
+            project, version = name_and_version(name)
+            built_project, built_version = name_and_version(wheel.file)
+            if ReleaseFile(name).is_sdist and project == built_project and version != built_version:
+                message = f"The sdist {name} is version {version}, but {wheel.file} is version {built_version}."
                 yield wrong("foreign-evidence", message, "build both from the same clean checkout, with its tags", name)
 
 
 def unreadable_files(plan: Plan, results: Collection[str]) -> Iterator[Gap]:
-    """`results` are the ids of the cells that have one, and so tell of their own damaged wheels."""
-    told = {name for cell in plan.cells if cell.id in results for name in cell.wheels}
+    """Tell of the plan's damaged files. The cells whose ids are in `results` tell of their own."""
+    told: set[str] = set()
+    for cell in plan.cells:
+        if cell.id in results:
+            told.update(cell.wheels)
     for file in plan.files:
         if file.fault and file.name not in told:
             yield Gap(f"cannot read {file.name}: {file.fault}", "Build or download it again, or remove it.")
 
 
 def stray_objections(
-    files: Collection[str], evidence: Sequence[tuple[Evidence, Cell]], lacking: Sequence[Cell]
+    files: Collection[str], stored: Sequence[tuple[Evidence, Cell]], lacking: Sequence[Cell]
 ) -> Iterator[Objection]:
-    """`lacking` are the cells without evidence. A file that may be theirs is not known to be wrong."""
-    named = {path for found, cell in evidence for path in named_files(found, cell)}
-    for path in sorted(set(files) - named):
+    """Object to each file that no evidence names. One that may be of a cell `lacking` evidence is only a gap."""
+    strays = set(files)
+    for evidence, cell in stored:
+        strays -= named_files(evidence, cell).keys()
+    for path in sorted(strays):
         folder, _, name = path.rpartition("/")
-        if any(folder == wheel_folder(cell) and _fits(name, cell) for cell in lacking) or (
-            folder == ARTIFACTS and not evidence
-        ):
+        is_of_a_lacking_cell = any(folder == wheel_folder(cell) and _fits(name, cell) for cell in lacking)
+        if is_of_a_lacking_cell or (folder == ARTIFACTS and not stored):
             yield Gap(f"{path} has no evidence", "Add its cell's evidence, or run that cell again.")
         else:
             yield _untested(path)
-    if any(found.artifacts for found, _ in evidence):
-        for _, cell in (pair for pair in evidence if not pair[0].artifacts):
+    without_artifacts = [cell for evidence, cell in stored if not evidence.artifacts]
+    if len(without_artifacts) < len(stored):
+        for cell in without_artifacts:
             yield Gap("the cell ran without the release's artifacts", "Give every run `--artifact`.", cell=cell.id)
 
 

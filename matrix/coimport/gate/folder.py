@@ -37,9 +37,16 @@ def read_folder(top: Path) -> Folder:
                 unreadable[name] = error.message
     release = [*_listed(top, WHEELS), *_listed(top, ARTIFACTS)]
     names = [*release, *_listed(top, TEST_WHEELS), *sorted(path.name for path in top.glob("*.whl"))]
-    files = {name: file_sha256(top / name) if (top / name).is_file() else "" for name in names}
-    refusals = {name: found for name in release if files[name] and (found := unpublishable(top / name))}
-    return Folder(evidence, unreadable, files, refusals, frozenset(name for name in refusals if is_private(top / name)))
+    files = {}
+    for name in names:
+        files[name] = file_sha256(top / name) if (top / name).is_file() else ""
+    refusals, private = {}, set()
+    for name in release:
+        if files[name] and (refusal := unpublishable(top / name)):
+            refusals[name] = refusal
+            if is_private(top / name):
+                private.add(name)
+    return Folder(evidence, unreadable, files, refusals, frozenset(private))
 
 
 def _listed(top: Path, name: str) -> Iterator[str]:
@@ -49,7 +56,7 @@ def _listed(top: Path, name: str) -> Iterator[str]:
 
     for parent, folders, files in os.walk(top / name, onerror=refuse):
         folders.sort()
-        links = [each for each in folders if os.path.islink(os.path.join(parent, each))]
+        links = [folder for folder in folders if os.path.islink(os.path.join(parent, folder))]
         for file in sorted(files + links):
             if file != _FINDER_FILE:
                 yield Path(parent, file).relative_to(top).as_posix()

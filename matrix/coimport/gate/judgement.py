@@ -1,6 +1,6 @@
 """The gate's decision, as a pure function of what was read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,12 +12,14 @@ from coimport.gate.contents import (
     stray_objections,
     unreadable_files,
 )
-from coimport.gate.controls import control_objections
+from coimport.gate.controls import builtin_objections, control_objections
 from coimport.gate.folder import WHEELS, Folder
 from coimport.gate.ledger import ledger_objections
-from coimport.gate.objections import Objection, inconsistent, wrong
+from coimport.gate.objections import Objection, findings_and_gaps, inconsistent, wrong
 from coimport.gate.origin import origin_objections
 from coimport.gate.policy import isolation_objections, policy_objections, publishing_objections
+from coimport.gate.promise import promise_objections
+from coimport.gate.publishing import UNPUBLISHABLE
 from coimport.gate.waivers import apply_waivers, unused_waivers, without_waiver
 from coimport.model.config import Config
 from coimport.model.findings import Finding, Gap, Severity, Verdict, ranked, verdict_of
@@ -51,20 +53,30 @@ class Decision:
 
 
 def judge(folder: Folder, release: Release) -> Decision:
-    planned, waivers = {cell.id: cell for cell in release.plan.cells}, release.config.waivers
-    stored = [(found, planned[found.cell]) for found in folder.evidence.values() if found.cell in planned]
-    lacking = tuple(cell for cell in planned.values() if all(found.cell != cell.id for found, _ in stored))
-    cells = tuple(_judge_cell(cell, folder, release) for cell in planned.values() if cell not in lacking)
-    findings = [*(finding for cell in cells for finding in cell.findings), *folder.refusals.values()]
-    objections = (
-        *map(_stale, release.stale),
-        *_unplaced_evidence(folder, release, lacking),
-        *unreadable_files(release.plan, [cell.cell for cell in cells]),
-        *stray_objections(folder.files, stored, lacking),
-        *publishing_objections(folder, release.publishable, waivers),
-        *(() if lacking else unused_waivers(findings, waivers)),
-    )
-    return Decision(cells, lacking, objections)
+    """Object to each cell's evidence, and then to the folder as a whole."""
+    judged, lacking = [], []
+    stored: list[tuple[Evidence, Cell]] = []
+    for cell in release.plan.cells:
+        copies = {path: evidence for path, evidence in folder.evidence.items() if evidence.cell == cell.id}
+        if not copies:
+            lacking.append(cell)
+            continue
+        judged.append(_judge_cell(cell, copies, folder, release))
+        for evidence in copies.values():
+            stored.append((evidence, cell))
+
+    waivers = release.config.waivers
+    objections: list[Objection] = [_stale(reason) for reason in release.stale]
+    objections += _unplaced_evidence(folder, release, lacking)
+    objections += unreadable_files(release.plan, [evidence.cell for evidence in judged])
+    objections += stray_objections(folder.files, stored, lacking)
+    objections += publishing_objections(folder, release.publishable, waivers)
+    if not lacking:  # a waiver may be meant for one of those
+        findings = list(folder.refusals.values())
+        for evidence in judged:
+            findings += evidence.findings
+        objections += unused_waivers(findings, waivers)
+    return Decision(tuple(judged), tuple(lacking), tuple(objections))
 
 
 def _stale(reason: str) -> Finding:
@@ -84,38 +96,59 @@ def _unplaced_evidence(folder: Folder, release: Release, lacking: Sequence[Cell]
         yield Gap(f"no results for {some(missing)}", hint)
 
 
-def _judge_cell(cell: Cell, folder: Folder, release: Release) -> Evidence:
-    """The cell's evidence with the gate's objections added, so that a report's grid shows what the gate decided."""
-    copies = {path: found for path, found in folder.evidence.items() if found.cell == cell.id}
-    objections = [each for found in copies.values() for each in _objections(found, cell, folder, release)]
+def _judge_cell(cell: Cell, copies: Mapping[str, Evidence], folder: Folder, release: Release) -> Evidence:
+    """Return the cell's evidence with the gate's objections, so that a report's grid shows what the gate decided."""
+    objections: list[Objection] = []
     first, *others = copies.values()
     if any((other.verdict, other.wheels) != (first.verdict, first.wheels) for other in others):
-        listed = ", ".join(f"{path} ({found.verdict})" for path, found in copies.items())
-        objections.insert(0, inconsistent(f"The cell's evidence is duplicated with another result: {listed}."))
-    findings = ranked(dict.fromkeys(each for each in objections if isinstance(each, Finding)))
-    gaps = tuple(dict.fromkeys(replace(each, cell=cell.id) for each in objections if isinstance(each, Gap)))
+        listed = ", ".join(f"{path} ({evidence.verdict})" for path, evidence in copies.items())
+        objections.append(inconsistent(f"The cell's evidence is duplicated with another result: {listed}."))
+    for evidence in copies.values():
+        objections += _objections(evidence, cell, folder, release)
+    errors, lacks = findings_and_gaps(objections)
+    findings = ranked(dict.fromkeys(errors))
+    gaps = tuple(dict.fromkeys(replace(gap, cell=cell.id) for gap in lacks))
     return replace(first, findings=findings, incomplete=gaps, verdict=verdict_of(findings, gaps))
 
 
 def _objections(evidence: Evidence, cell: Cell, folder: Folder, release: Release) -> Iterator[Objection]:
-    config = release.config
     yield from origin_objections(evidence, plan_digest(release.plan), release.source, release.edited)
-    yield from consistency_objections(evidence, cell, config.excused)
-    # The gate reads the wheels itself, and only the config's waivers count, whatever the evidence says.
-    own = (without_waiver(finding) for finding in evidence.findings if finding.rule != "unpublishable-wheel")
-    strict = {"default-id"} if config.policy.require_isolation else set()
-    own = (replace(each, severity=Severity.ERROR) if each.rule in strict else each for each in own)
-    yield from (findings := apply_waivers(own, config.waivers))
-    yield from isolation_objections(evidence, config.isolation)
+    yield from consistency_objections(evidence, cell)
+    findings = _findings_under(release.config, evidence)
+    yield from findings
+    yield from isolation_objections(evidence, release.config.isolation)
     yield from evidence.incomplete
-    if verdict_of(evidence.findings, evidence.incomplete) is not Verdict.PASS:
-        if verdict_of(findings, evidence.incomplete) is Verdict.PASS:
-            yield Gap("the cell failed before its waiver was added, so its wheel was held back", "Run the cell again.")
+    if verdict_of(evidence.findings, evidence.incomplete) is Verdict.PASS:
+        yield from _objections_to_a_pass(evidence, cell, folder, release)
+    elif verdict_of(findings, evidence.incomplete) is Verdict.PASS:
+        yield Gap("the cell failed before its waiver was added, so its wheel was held back", "Run the cell again.")
+
+
+def _findings_under(config: Config, evidence: Evidence) -> tuple[Finding, ...]:
+    """Weigh a cell's findings again. Only the config's waivers and policy count, whatever the evidence says."""
+    findings = []
+    for finding in map(without_waiver, evidence.findings):
+        if finding.rule == UNPUBLISHABLE:  # the gate reads the wheels itself
+            continue
+        if finding.rule == "default-id" and config.policy.require_isolation:
+            finding = replace(finding, severity=Severity.ERROR)
+        findings.append(finding)
+    return apply_waivers(findings, config.waivers)
+
+
+def _objections_to_a_pass(evidence: Evidence, cell: Cell, folder: Folder, release: Release) -> Iterator[Objection]:
+    """Check that a cell which says that it passed tested all that it had to, and on these very files."""
+    config = release.config
+    _, lack_of_peers = judge_absences(cell)
+    yield from lack_of_peers
+    if evidence.roster is None:
+        yield Gap("the evidence is from an earlier coimport, which tested less", "Run the cell again.")
         return
-    yield from judge_absences(cell)[1]
-    if not evidence.predates_ledger or cell.discovered or cell.variant_of:
-        yield from ledger_objections(evidence, config)
-        yield from sdist_objections(evidence)
+    yield from ledger_objections(evidence, config)
+    yield from sdist_objections(evidence)
+    if evidence.depth.has_run:
+        yield from promise_objections(evidence, evidence.roster, cell, config)
+        yield from builtin_objections(evidence.controls, cell.target, without_recorder=evidence.without_recorder)
     if evidence.depth is not Depth.SCANNED and not cell.variant_of:
         yield from control_objections(evidence.controls, cell, config.controls)
     yield from file_objections(evidence, cell, {**_held_back(folder), **folder.files}, len(config.subjects))
@@ -125,6 +158,10 @@ def _objections(evidence: Evidence, cell: Cell, folder: Folder, release: Release
 
 
 def _held_back(folder: Folder) -> dict[str, str]:
-    """A wheel that another cell keeps out of wheels/ is not lost. That cell blocks the release."""
-    blocking = (found for found in folder.evidence.values() if found.verdict is not Verdict.PASS)
-    return {f"{WHEELS}/{wheel.file}": wheel.sha256 for found in blocking for wheel in found.wheels}
+    """List the wheels that a cell keeps out of wheels/. They are not lost, and that cell blocks the release."""
+    hashes = {}
+    for evidence in folder.evidence.values():
+        if evidence.verdict is not Verdict.PASS:
+            for wheel in evidence.wheels:
+                hashes[f"{WHEELS}/{wheel.file}"] = wheel.sha256
+    return hashes

@@ -10,6 +10,7 @@ from coimport.errors import UnreadableError
 from coimport.model.findings import Culprit, Finding, Severity
 from coimport.plan.distributions import read_metadata
 
+UNPUBLISHABLE = "unpublishable-wheel"
 _PUBLIC_PLATFORM = re.compile(
     r"any|win32|win_(amd64|arm64|ia64)|linux_armv[67]l|(manylinux(1|2010|2014)|(many|musl)linux_\d+_\d+)_\w+"
     r"|macosx_(10_\d+|(1[1-9]|[2-9]\d)_0)_\w+|(ios|android|pyodide|pyemscripten)_\w+"
@@ -18,12 +19,12 @@ _PRIVATE = "it has a `Private ::` classifier"
 
 
 def unpublishable(wheel: Path) -> Finding | None:
-    """A warning if PyPI would refuse this wheel or sdist."""
+    """Return a warning if PyPI would refuse this wheel or sdist."""
     reasons = dict(_refusals(wheel))
     if not reasons:
         return None
     return Finding(
-        "unpublishable-wheel",
+        UNPUBLISHABLE,
         Severity.WARNING,
         f"PyPI would refuse {wheel.name}: {', and '.join(reasons)}.",
         (Culprit(wheel.name.partition("-")[0].replace("_", "-").lower(), wheel.name),),
@@ -37,7 +38,7 @@ def is_private(file: Path) -> bool:
 
 
 def _refusals(file: Path) -> Iterator[tuple[str, str]]:
-    """Each reason, with its cure."""
+    """List each reason, with its cure."""
     try:
         if file.suffix == ".whl":
             _, version, _, tags = parse_wheel_filename(file.name)

@@ -1,12 +1,13 @@
 """Cuts a shutdown timeline and native stacks down to what a person reads."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import groupby
 
+from coimport.model.attempts import Frame, Moment, Phase, Stack
 from coimport.model.libraries import file_name, is_runtime
-from coimport.model.scenarios import Frame, Moment, Phase, Stack
 from coimport.support.symbols import demangle
 from coimport.support.words import count
 
@@ -34,9 +35,10 @@ class Stop:
 
 
 def timeline_stops(timeline: Sequence[Moment], culprits: Collection[str] = ()) -> list[Stop]:
-    """Keeps every stage, the point of death with its neighbours, and the culprits' own teardown."""
-    death = next((index for index, moment in enumerate(timeline) if moment.died), len(timeline) + 1)
-    is_short = sum(moment.library is not None for moment in timeline) <= _LIBRARIES_KEPT_WHOLE
+    """Keep every stage, the point of death with its neighbours, and the culprits' own teardown."""
+    death = _index_of_death(timeline)
+    teardowns = [moment for moment in timeline if moment.library is not None]
+    is_short = len(teardowns) <= _LIBRARIES_KEPT_WHOLE
 
     def is_kept(index: int) -> bool:
         library = timeline[index].library
@@ -45,12 +47,26 @@ def timeline_stops(timeline: Sequence[Moment], culprits: Collection[str] = ()) -
     stops = []
     for kept, group in groupby(range(len(timeline)), is_kept):
         indexes = list(group)
-        folded = not kept and len(indexes) > 1
-        for index in indexes[:1] if folded else indexes:
-            fate = Fate.DONE if index < death else Fate.DIED if index == death else Fate.UNREACHED
-            label = f"teardown of {count(len(indexes), 'library')}" if folded else _label(timeline[index])
-            stops.append(Stop(timeline[index].phase, label, fate, folded))
+        if kept or len(indexes) == 1:
+            for index in indexes:
+                stops.append(Stop(timeline[index].phase, _label(timeline[index]), _fate(index, death)))
+        else:
+            first, label = indexes[0], f"teardown of {count(len(indexes), 'library')}"
+            stops.append(Stop(timeline[first].phase, label, _fate(first, death), folded=True))
     return stops
+
+
+def _index_of_death(timeline: Sequence[Moment]) -> int:
+    for index, moment in enumerate(timeline):
+        if moment.died:
+            return index
+    return len(timeline) + 1  # far enough that no moment is its neighbour
+
+
+def _fate(index: int, death: int) -> Fate:
+    if index == death:
+        return Fate.DIED
+    return Fate.DONE if index < death else Fate.UNREACHED
 
 
 def _label(moment: Moment) -> str:
@@ -60,34 +76,43 @@ def _label(moment: Moment) -> str:
 
 
 def stack_lines(stacks: Sequence[Stack]) -> list[str]:
-    """Innermost frame first. Threads that wait in the same place are shown once."""
-    alike: dict[Stack, int] = {}
-    for stack in stacks:
-        if stack.frames:
-            alike[stack] = alike.get(stack, 0) + 1
+    """List the frames, innermost first. Threads that wait in the same place are shown once."""
+    alike = Counter(stack for stack in stacks if stack.frames)
     lines = []
     for stack, number in list(alike.items())[:_THREADS]:
-        if len(stacks) > 1 or not stack.is_main:
-            lines.append("main thread:" if stack.is_main else f"{count(number, 'other thread')}:")
-            lines += [f"  {line}" for line in _frame_lines(stack.frames)]
-        else:
-            lines += _frame_lines(stack.frames)
-    hidden = sum(list(alike.values())[_THREADS:])
-    return lines + ([f"... {count(hidden, 'more thread')}"] if hidden else [])
+        if len(stacks) == 1 and stack.is_main:
+            return _frame_lines(stack.frames)
+        lines.append("main thread:" if stack.is_main else f"{count(number, 'other thread')}:")
+        for line in _frame_lines(stack.frames):
+            lines.append(f"  {line}")
+    if hidden := sum(list(alike.values())[_THREADS:]):
+        lines.append(f"... {count(hidden, 'more thread')}")
+    return lines
 
 
 def _frame_lines(frames: Sequence[Frame]) -> list[str]:
-    """A run of frames in the interpreter or a runtime is one line, and the process's start-up is left out."""
-    start_up = next((i for i, frame in enumerate(frames) if i and frame.symbol in _START_UP), len(frames))
+    """List one thread's frames. A run of them in the interpreter or a runtime is one line."""
     lines = []
-    for library, group in groupby(frames[:start_up], lambda frame: frame.library):
+    for library, group in groupby(_without_start_up(frames), lambda frame: frame.library):
         run = list(group)
-        named = next((frame for frame in run if frame.symbol), run[0])
-        shown = [named] if is_runtime(library) else run[:_FRAMES_PER_LIBRARY]
-        lines += [f"{file_name(library) or '?'}  {_place(frame)}" for frame in shown]
+        shown = run[:_FRAMES_PER_LIBRARY]
+        if is_runtime(library):
+            named = [frame for frame in run if frame.symbol]
+            shown = (named or run)[:1]
+        for frame in shown:
+            lines.append(f"{file_name(library) or '?'}  {_place(frame)}")
         if len(run) > len(shown):
             lines[-1] += f"  (and {count(len(run) - len(shown), 'more frame')})"
-    return lines[:_LINES_PER_STACK] + (["..."] if len(lines) > _LINES_PER_STACK else [])
+    if len(lines) > _LINES_PER_STACK:
+        return [*lines[:_LINES_PER_STACK], "..."]
+    return lines
+
+
+def _without_start_up(frames: Sequence[Frame]) -> Sequence[Frame]:
+    for index in range(1, len(frames)):
+        if frames[index].symbol in _START_UP:
+            return frames[:index]
+    return frames
 
 
 def _place(frame: Frame) -> str:

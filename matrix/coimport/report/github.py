@@ -7,9 +7,9 @@ import github_action_utils as actions
 
 from coimport.model.findings import Finding, Severity
 from coimport.model.results import Result
-from coimport.report import wording
 from coimport.report.markdown import render_markdown
 from coimport.report.text import inert, one_line
+from coimport.report.wording.findings import advice_of, readable
 
 _ANNOTATIONS = 10  # GitHub shows no more of each level in a step; the summary holds them all
 _SUMMARY_BYTES = 1_000_000  # GitHub drops a summary above 1 MiB
@@ -20,6 +20,7 @@ def folded(title: str) -> contextlib.AbstractContextManager[object]:
 
 
 def publish(result: Result) -> None:
+    """Write the annotations, the step's outputs and the job summary."""
     errors = [_note(finding) for finding in result.findings if finding.severity is Severity.ERROR]
     warnings = [_note(finding) for finding in result.findings if finding.severity is Severity.WARNING]
     gaps = [(f"incomplete {gap.cell or ''}", f"{gap.message}\n{gap.hint}") for gap in result.incomplete]
@@ -40,11 +41,18 @@ def publish(result: Result) -> None:
 
 
 def _note(finding: Finding) -> tuple[str, str]:
-    finding = wording.readable(finding)
-    culprits = [f"{culprit.distribution}: {culprit.file}" for culprit in finding.culprits]
-    advice = [f"{label.capitalize()}: {text}" for label, text in wording.advice_of(finding)]
-    seen = [f"{each.what}: {each.detail}" for each in finding.observations if each.failed and each.detail]
-    lines = [finding.message, *seen[:1], *culprits, *advice, finding.reproduce]
+    """Give an annotation's title and text."""
+    finding = readable(finding)
+    lines = [finding.message]
+    for observation in finding.observations:
+        if observation.failed and observation.detail:
+            lines.append(f"{observation.what}: {observation.detail}")
+            break
+    for culprit in finding.culprits:
+        lines.append(f"{culprit.distribution}: {culprit.file}")
+    for label, text in advice_of(finding):
+        lines.append(f"{label.capitalize()}: {text}")
+    lines.append(finding.reproduce)
     return finding.rule, "\n".join(filter(None, lines))
 
 

@@ -1,11 +1,12 @@
 """Styled lines for a terminal: wrapping that never splits a word, and aligned columns."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import TextIO
 
 from coimport.report.text import inert, one_line, visible
-from coimport.report.wording import Tone
+from coimport.report.tones import Tone
 
 Span = tuple[str, str]  # text, and a style in rich's words
 Line = list[Span]
@@ -21,45 +22,59 @@ _NARROWEST_PROSE = 30
 
 
 def hanging(lead: Line, text: str, width: int, style: str = "") -> list[Line]:
-    """`text` after `lead`, continued under its own start. A word longer than the line overflows, whole."""
-    indent = sum(len(part) for part, _ in lead)
-    pieces = [
-        piece
-        for paragraph in visible(text).strip("\n").split("\n")
-        for piece in _wrap(paragraph, max(width - indent, _NARROWEST_PROSE))
-    ]
-    return [[*(lead if index == 0 else [(" " * indent, "")]), (piece, style)] for index, piece in enumerate(pieces)]
+    """Put `text` after `lead`, and continue it under its own start. A word longer than the line overflows, whole."""
+    indent = _length(lead)
+    lines = []
+    for paragraph in visible(text).strip("\n").split("\n"):
+        for piece in _wrap(paragraph, max(width - indent, _NARROWEST_PROSE)):
+            lines.append([*lead, (piece, style)])
+            lead = [(" " * indent, "")]
+    return lines
+
+
+def _length(line: Line) -> int:
+    return sum(len(text) for text, _ in line)
 
 
 def _wrap(paragraph: str, width: int) -> list[str]:
     if paragraph.startswith(" ") or len(paragraph) <= width:  # an indented line is a list item or code
         return [paragraph]
     # What is in backticks is there to be copied, so its spaces are hidden from the wrapper.
-    parts = paragraph.split("`")
-    glued = "`".join(part.replace(" ", "\0") if i % 2 and i < len(parts) - 1 else part for i, part in enumerate(parts))
+    glued = re.sub("`[^`]*`", lambda code: code[0].replace(" ", "\0"), paragraph)
     lines = textwrap.wrap(glued, width, break_long_words=False, break_on_hyphens=False)
     return [line.replace("\0", " ") for line in lines] or [""]
 
 
 def columns(rows: Sequence[Sequence[Span]], width: int, indent: int = 2, aligned: int = 72) -> list[Line]:
-    """Aligns texts up to `aligned` long. The last column wraps, or goes on its own line if there is no room for it."""
-    cells = [[(one_line(text), style) for text, style in row] for row in rows]
-    widths = [
-        max((len(text) for text, _ in column if len(text) <= aligned), default=0) for column in zip(*cells, strict=True)
-    ]
+    """Align texts up to `aligned` long. The last column wraps, or goes on its own line if there is no room for it."""
+    widths = [_column_width(column, aligned) for column in zip(*rows, strict=True)]
     lines: list[Line] = []
-    for *first, (last, style) in cells:
-        lead = [(" " * indent, ""), *((f"{t:<{w}}  ", s) for (t, s), w in zip(first, widths, strict=False))]
-        room = width - sum(len(text) for text, _ in lead)
-        if room < min(len(last), _NARROWEST_PROSE) and " " in last:
-            lines += [lead, *hanging([(" " * (indent + min(widths[0] + 2, 12)), "")], last, width, style)]
-        else:
-            lines += hanging(lead, last, width, style)
+    for row in rows:
+        lead = [(" " * indent, "")]
+        for (text, style), column_width in zip(row[:-1], widths, strict=False):
+            lead.append((f"{one_line(text):<{column_width}}  ", style))
+        last, style = one_line(row[-1][0]), row[-1][1]
+        if width - _length(lead) < min(len(last), _NARROWEST_PROSE) and " " in last:
+            lines.append(lead)
+            lead = [(" " * (indent + min(widths[0] + 2, 12)), "")]
+        lines += hanging(lead, last, width, style)
     return lines
 
 
+def _column_width(column: Sequence[Span], aligned: int) -> int:
+    widest = 0
+    for text, _ in column:
+        if widest < (length := len(one_line(text))) <= aligned:
+            widest = length
+    return widest
+
+
 def plain(lines: Sequence[Line]) -> str:
-    return "".join(inert("".join(text for text, _ in line)).rstrip() + "\n" for line in lines)
+    texts = []
+    for line in lines:
+        unstyled = "".join(text for text, _ in line)
+        texts.append(inert(unstyled).rstrip() + "\n")
+    return "".join(texts)
 
 
 def write(lines: Sequence[Line], stream: TextIO, *, colour: bool) -> None:

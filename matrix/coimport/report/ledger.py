@@ -6,61 +6,94 @@ from collections.abc import Iterable, Sequence
 from coimport.model.ledger import LedgerEntry, State
 from coimport.model.results import Result
 from coimport.report.rows import Row, Table, grouped
-from coimport.report.wording import Tone, natural_order
+from coimport.report.tones import Tone
+from coimport.report.wording.cells import natural_order
 from coimport.support.words import count
 
 _MODULES_NAMED = 15
 _ALIKE_NAMED = 5
-_STATES = list(State)
+_STATES = list(State)  # the most tested first
 
 
 def ledgers(result: Result) -> list[tuple[str, Sequence[LedgerEntry]]]:
-    """The native binaries of each cell, or else those of the result itself, under an empty name."""
-    found = [(cell.cell, cell.ledger or ()) for cell in result.cells] or [("", result.ledger)]
-    binaries = [(name, [each for each in entries if not each.is_release_file]) for name, entries in found]
-    return [(name, entries) for name, entries in binaries if entries]
+    """List the native binaries of each cell, or else those of the result itself, under an empty name."""
+    whole = [(cell.cell, cell.ledger) for cell in result.cells] or [("", result.ledger)]
+    found: list[tuple[str, Sequence[LedgerEntry]]] = []
+    for name, entries in whole:
+        if binaries := binaries_in(entries):
+            found.append((name, binaries))
+    return found
+
+
+def binaries_in(entries: Iterable[LedgerEntry]) -> list[LedgerEntry]:
+    return [entry for entry in entries if not entry.is_release_file]
+
+
+def release_files(result: Result) -> list[LedgerEntry]:
+    return [entry for entry in result.ledger if entry.is_release_file]
+
+
+def _all_binaries(result: Result) -> list[LedgerEntry]:
+    binaries: list[LedgerEntry] = []
+    for _, entries in ledgers(result):
+        binaries += entries
+    return binaries
 
 
 def release_files_table(result: Result) -> Table:
-    files = sorted((each for each in result.ledger if each.is_release_file), key=lambda each: natural_order(each.file))
-    rows = (Row(_tone(each), (_state(each), each.file, each.reason)) for each in files)
-    return Table("Release files", ("state", "file", "why"), tuple(rows))
+    rows = []
+    for entry in sorted(release_files(result), key=lambda entry: natural_order(entry.file)):
+        rows.append(Row(_tone(entry), (_state(entry), entry.file, entry.reason)))
+    return Table("Release files", ("state", "file", "why"), tuple(rows), lists_files=True)
 
 
 def binaries_table(entries: Iterable[LedgerEntry]) -> Table:
-    ordered = sorted(entries, key=lambda each: (each.is_peer, -_STATES.index(each.state), each.file))
-    rows = (Row(_tone(each), (_state(each), each.distribution, each.file, each.reason)) for each in ordered)
-    return Table("Native binaries", ("state", "package", "file", "why"), tuple(rows))
+    rows = []
+    for entry in sorted(entries, key=lambda entry: (entry.is_peer, -_STATES.index(entry.state), entry.file)):
+        rows.append(Row(_tone(entry), (_state(entry), entry.distribution, entry.file, entry.reason)))
+    return Table("Native binaries", ("state", "package", "file", "why"), tuple(rows), lists_files=True)
 
 
 def counts_table(result: Result) -> Table:
-    groups = grouped((each for _, entries in ledgers(result) for each in entries), lambda each: each.is_peer)
-    rows = (Row(None, ("peers" if peer else "tested packages", counts(groups[peer]))) for peer in sorted(groups))
-    cells = f", summed over {len(ledgers(result))} cells" if len(ledgers(result)) > 1 else ""
-    return Table(f"Native binaries{cells}", ("of", "state"), tuple(rows))
+    by_side = grouped(_all_binaries(result), lambda entry: entry.is_peer)
+    rows = []
+    for is_peer, side in ((False, "tested packages"), (True, "peers")):
+        if is_peer in by_side:
+            rows.append(Row(None, (side, counts(by_side[is_peer]))))
+    title = "Native binaries"
+    if (cells := len(ledgers(result))) > 1:
+        title += f", summed over {cells} cells"
+    return Table(title, ("of", "state"), tuple(rows))
 
 
 def counts(entries: Iterable[LedgerEntry]) -> str:
-    return ", ".join(f"{number} {state}" for state, number in Counter(map(_state, _most_tested_first(entries))).items())
+    """Count the entries in each state, like "3 imported, 1 scanned only"."""
+    ordered = sorted(entries, key=lambda entry: _STATES.index(entry.state))
+    return ", ".join(f"{number} {state}" for state, number in Counter(map(_state, ordered)).items())
 
 
 def unloaded_modules_table(result: Result) -> Table:
-    entries = (each for _, found in ledgers(result) for each in found)
-    unloaded = (each for each in entries if each.module and not each.is_peer and not each.was_loaded)
+    binaries = _all_binaries(result)
     rows = []
-    for alike in grouped(unloaded, lambda each: (each.distribution, _state(each), each.reason)).values():
-        first, names = alike[0], list(dict.fromkeys(each.module or "" for each in alike))
-        names = names if len(names) <= _ALIKE_NAMED else [f"{len(names)} modules of {first.distribution}"]
-        rows += [Row(_tone(first), (_state(first), name, first.reason)) for name in names]
+    if any(entry.was_loaded for entry in binaries):  # where nothing ran, the list would say nothing
+        rows = _unloaded_rows(binaries)
     if more := rows[_MODULES_NAMED:]:
         rest = Row(None, ("...", count(len(more), "more module"), "--json and the HTML report list them all"))
         rows = [*rows[:_MODULES_NAMED], rest]
-    is_run = any(each.was_loaded for _, found in ledgers(result) for each in found)
-    return Table("Modules that were never loaded", ("state", "module", "why"), tuple(rows) if is_run else ())
+    return Table("Modules that were never loaded", ("state", "module", "why"), tuple(rows))
 
 
-def _most_tested_first(entries: Iterable[LedgerEntry]) -> list[LedgerEntry]:
-    return sorted(entries, key=lambda each: _STATES.index(each.state))
+def _unloaded_rows(binaries: Sequence[LedgerEntry]) -> list[Row]:
+    unloaded = [entry for entry in binaries if entry.module and not entry.is_peer and not entry.was_loaded]
+    rows = []
+    for alike in grouped(unloaded, lambda entry: (entry.distribution, _state(entry), entry.reason)).values():
+        first = alike[0]
+        names = list(dict.fromkeys(entry.module or "" for entry in alike))
+        if len(names) > _ALIKE_NAMED:
+            names = [f"{len(names)} modules of {first.distribution}"]
+        for name in names:
+            rows.append(Row(_tone(first), (_state(first), name, first.reason)))
+    return rows
 
 
 def _state(entry: LedgerEntry) -> str:
@@ -69,6 +102,10 @@ def _state(entry: LedgerEntry) -> str:
 
 
 def _tone(entry: LedgerEntry) -> Tone:
+    if entry.was_loaded and entry.is_release_file and entry.reason:  # as when it failed
+        return Tone.UNSURE
     if entry.was_loaded:
-        return Tone.UNSURE if entry.is_release_file and entry.reason else Tone.GOOD  # as when it failed
-    return Tone.QUIET if entry.excused or entry.is_peer or entry.state is State.SCANNED else Tone.UNSURE
+        return Tone.GOOD
+    if entry.excused or entry.is_peer or entry.state is State.SCANNED:
+        return Tone.QUIET
+    return Tone.UNSURE

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from coimport.report.wording import Tone
+from coimport.report.tones import Tone
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -16,6 +16,7 @@ class Row:
 
     tone: Tone | None
     columns: tuple[str, ...]
+    grid_tones: tuple[Tone | None, ...] = ()  # in a grid, of each column after the first; None where nothing ran
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Table:
     header: tuple[str, ...]
     rows: tuple[Row, ...]
     is_grid: bool = False  # after the first column come verdicts, which only the header tells apart
+    lists_files: bool = False  # a file's name leaves too little room to wrap a row in
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

@@ -1,18 +1,28 @@
 """A result's sections as tables."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import replace
 
+from coimport.model.attempts import Status
 from coimport.model.binaries import short_id
-from coimport.model.findings import Verdict
+from coimport.model.findings import Finding, Verdict
+from coimport.model.records import ScenarioRecord
 from coimport.model.results import BinaryRecord, ContractRecord, ControlRecord, Evidence, Promise, Result
-from coimport.model.scenarios import ScenarioRecord
-from coimport.report import ledger, wording
+from coimport.report import ledger
 from coimport.report.peer_versions import peer_version_tables, varied_cells
-from coimport.report.rows import Row, Table
-from coimport.report.rows import grouped as grouped
-from coimport.report.wording import Tone
+from coimport.report.rows import Row, Table, grouped
+from coimport.report.tones import VERDICT_TONES, Tone
+from coimport.report.wording.cells import (
+    cell_depth,
+    cell_name,
+    cell_result,
+    cell_tone,
+    control_name,
+    control_outcome,
+    peer_words,
+)
+from coimport.report.wording.scenarios import long_order, scenario_name, scenario_outcome, scenario_tone, worst_record
 from coimport.support.words import count, some
 
 _PASSING_ORDERS = 12
@@ -20,19 +30,25 @@ _FAILING_ORDERS = 20
 _CONTRACT_PARTS = 6
 _FILES_PER_ID = 2
 _CELLS_APART = 3
+_MODULES_SPELT_OUT = 6
 _TRIED = {Verdict.PASS: "pass", Verdict.FAIL: "fail", Verdict.INCOMPLETE: "skipped"}
 _PROMISE_TONES = {Promise.BROKEN: Tone.BAD, Promise.NOT_RUN: Tone.QUIET, Promise.KEPT: Tone.GOOD}
 
 
 def overview(result: Result) -> list[Table]:
-    """Every section that has something to say."""
+    """List every section that has something to say."""
     varied = varied_cells(result)  # those that pass are in the tables of versions
+    controls: list[ControlRecord] = []
+    contracts = list(result.contracts)
+    for cell in result.cells:
+        controls += cell.controls
+        contracts += cell.contracts
     tables = [
         ids_table(result.binaries if result.command in ("scan", "build", "isolate") else ()),
         wheels_table(result),
         orders_table(() if result.command == "why" else result.scenarios),
-        controls_table([control for cell in result.cells for control in cell.controls]),
-        contracts_table([*result.contracts, *(record for cell in result.cells for record in cell.contracts)]),
+        controls_table(controls),
+        contracts_table(contracts),
         cells_table([cell for cell in result.cells if cell.cell not in varied or cell.verdict is not Verdict.PASS]),
         *peer_version_tables(result),
         test_commands_table(result.cells),
@@ -45,125 +61,162 @@ def overview(result: Result) -> list[Table]:
 
 
 def conclusions(result: Result) -> list[Table]:
-    """The sections that come after the findings, since they say what to do about them."""
-    versions = [
-        Row(wording.VERDICT_TONES[each.verdict], (_TRIED[each.verdict], each.version)) for each in result.versions
-    ]
-    remedies = [
-        Row(
-            Tone.GOOD if each.written else Tone.QUIET,
-            ("written" if each.written else "left out", each.file, each.detail),
-        )
-        for each in result.remedies
-    ]
+    """List the sections that come after the findings, since they say what to do about them."""
+    versions = []
+    for tried in result.versions:
+        versions.append(Row(VERDICT_TONES[tried.verdict], (_TRIED[tried.verdict], tried.version)))
+    remedies = []
+    for remedy in result.remedies:
+        tone, word = (Tone.GOOD, "written") if remedy.written else (Tone.QUIET, "left out")
+        remedies.append(Row(tone, (word, remedy.file, remedy.detail)))
+    changes = []
+    for change in sorted(result.changes, key=lambda change: not change.at_fault):
+        tone, word = (Tone.BAD, "at fault") if change.at_fault else (Tone.QUIET, "changed")
+        changes.append(Row(tone, (word, change.name, f"{change.old or 'absent'} -> {change.new or 'absent'}")))
     tables = [
+        Table("Changes", ("result", "package", "versions"), tuple(changes)),
         Table("Releases tried", ("result", "version"), tuple(versions)),
         Table("Fixes", ("result", "file", "detail"), tuple(remedies)),
     ]
     return [table for table in tables if table.rows]
 
 
+def observations_table(finding: Finding) -> Table:
+    rows = []
+    for seen in finding.observations:
+        tone, word = (Tone.BAD, "fails") if seen.failed else (Tone.GOOD, "passes")
+        rows.append(Row(tone, (word, seen.what, seen.detail, seen.rate)))
+    return Table("", ("result", "scenario", "detail", "rate"), tuple(rows))
+
+
 def test_commands_table(cells: Sequence[Evidence]) -> Table:
-    groups = grouped((cell for cell in cells if cell.test_command), lambda cell: cell.test_command)
-    rows = (
-        Row(Tone.GOOD, ("pass", command, f"in {some((cell.cell for cell in ran), 3)}"))
-        for command, ran in groups.items()
-    )
+    rows = []
+    for command, ran in grouped(cells, lambda cell: cell.test_command).items():
+        if command:
+            names = some((cell.cell for cell in ran), 3)
+            rows.append(Row(Tone.GOOD, ("pass", command, f"in {names}")))
     return Table("Test command", ("result", "command", "cells"), tuple(rows))
 
 
 def not_tried(result: Result) -> list[str]:
-    return list(dict.fromkeys([*result.not_tried, *(line for cell in result.cells for line in cell.not_tried)]))
+    lines = list(result.not_tried)
+    for cell in result.cells:
+        lines += cell.not_tried
+    return list(dict.fromkeys(lines))
 
 
 def cells_table(cells: Sequence[Evidence]) -> Table:
-    rows, has_controls = [], any(cell.controls for cell in cells)
+    has_controls = any(cell.controls for cell in cells)
+    header = ["verdict", "cell", "depth", "scenarios"]
+    if has_controls:
+        header.append("controls")
+    rows = []
     for cell in cells:
-        passed = sum(wording.scenario_tone(record) is Tone.GOOD for record in cell.scenarios)
-        caught = sum(control.as_stated for control in cell.controls)
-        columns = (
-            str(cell.verdict),
-            wording.cell_name(cell),
-            f"{cell.depth}{' + GPU' if cell.gpu else ''}",
-            f"{passed}/{len(cell.scenarios)}" if cell.scenarios else "-",
-            *[f"{caught}/{len(cell.controls)}" if cell.controls else "-"] * has_controls,
-            ", ".join(map(wording.peer_words, cell.peers)),
-        )
-        rows.append(Row(wording.VERDICT_TONES[cell.verdict], columns))
-    return Table("Cells", ("verdict", "cell", "depth", "scenarios", *["controls"] * has_controls, "peers"), tuple(rows))
+        passed = [record for record in cell.scenarios if record.status is Status.PASS]
+        columns = [cell_result(cell), cell_name(cell), cell_depth(cell), _share(passed, cell.scenarios)]
+        if has_controls:
+            caught = [control for control in cell.controls if control.as_stated]
+            columns.append(_share(caught, cell.controls))
+        columns.append(", ".join(map(peer_words, cell.peers)))
+        rows.append(Row(cell_tone(cell), tuple(columns)))
+    return Table("Cells", (*header, "peers"), tuple(rows))
+
+
+def _share(part: Sized, whole: Sized) -> str:
+    return f"{len(part)}/{len(whole)}" if whole else "-"
 
 
 def not_run_table(result: Result) -> Table:
-    """Cells that need the same step share a row, where a cell stands for its other peer versions."""
-    rows, varied, missing = [], varied_cells(result), {each.cell for each in result.not_run}
-    for needs, cells in grouped(result.not_run, lambda each: each.needs.replace(each.cell, "CELL")).items():
-        if len(cells) <= _CELLS_APART:
-            rows += [Row(None, (each.cell, each.needs)) for each in cells]
+    """List the cells without results. Those that need the same step share a row."""
+    varied = varied_cells(result)
+    missing = {entry.cell for entry in result.not_run}
+    rows = []
+    for needs, entries in grouped(result.not_run, lambda entry: entry.needs.replace(entry.cell, "CELL")).items():
+        if len(entries) <= _CELLS_APART:
+            for entry in entries:
+                rows.append(Row(None, (entry.cell, entry.needs)))
             continue
-        names = [each.cell for each in cells if each.cell not in varied or varied[each.cell][0] not in missing]
-        names += ["with their other peer versions"] if len(names) < len(cells) else []
-        rows.append(Row(None, (count(len(cells), "cell"), f"{needs} ({', '.join(names)})")))
+        names = []
+        for entry in entries:
+            if entry.cell not in varied or varied[entry.cell].cell not in missing:
+                names.append(entry.cell)
+        if len(names) < len(entries):
+            names.append("with their other peer versions")
+        rows.append(Row(None, (count(len(entries), "cell"), f"{needs} ({', '.join(names)})")))
     return Table("No results for", ("cell", "next step"), tuple(rows))
 
 
 def orders_table(scenarios: Sequence[ScenarioRecord]) -> Table:
-    """One row for each order, whatever its endings. Long lists are counted, and messages are left to the findings."""
-    records = [wording.worst(group) for group in grouped(scenarios, wording.scenario_name).values()]
-    passing = [record for record in records if wording.scenario_tone(record) is Tone.GOOD]
-    others = [record for record in records if wording.scenario_tone(record) is not Tone.GOOD]
-    is_short = len(passing) <= _PASSING_ORDERS and len(others) <= _FAILING_ORDERS
-    rows = []
-    for record in records if is_short else others[:_FAILING_ORDERS]:
-        name = f"{record.order[0]} alone" if len(record.order) == 1 and not record.unload else None
-        name = name or (wording.long_order(record.order) if len(record.order) > 6 else wording.scenario_name(record))
-        brief = replace(record, detail=record.detail.partition(": ")[0]) if record.status.is_fault else record
-        rows.append(Row(wording.scenario_tone(record), (str(record.status), name, wording.scenario_outcome(brief))))
-    if not is_short and others[_FAILING_ORDERS:]:
-        rows.append(Row(Tone.BAD, ("not passed", count(len(others) - _FAILING_ORDERS, "more order"), "")))
-    if not is_short and passing:
-        rows.append(Row(Tone.GOOD, ("pass", count(len(passing), "other order" if others else "order"), "")))
+    """Give one row for each order, whatever its endings. Long lists are counted."""
+    records = [worst_record(group) for group in grouped(scenarios, scenario_name).values()]
+    passing = [record for record in records if record.status is Status.PASS]
+    others = [record for record in records if record.status is not Status.PASS]
+    if len(passing) <= _PASSING_ORDERS and len(others) <= _FAILING_ORDERS:
+        rows = list(map(_order_row, records))
+    else:
+        rows = list(map(_order_row, others[:_FAILING_ORDERS]))
+        if more := others[_FAILING_ORDERS:]:
+            rows.append(Row(Tone.BAD, ("not passed", count(len(more), "more order"), "")))
+        if passing:
+            rows.append(Row(Tone.GOOD, ("pass", count(len(passing), "other order" if others else "order"), "")))
     return Table("Import orders", ("result", "order", "detail"), tuple(rows))
 
 
+def _order_row(record: ScenarioRecord) -> Row:
+    if len(record.order) == 1 and not record.unload:
+        name = f"{record.order[0]} alone"
+    elif len(record.order) > _MODULES_SPELT_OUT:
+        name = long_order(record.order)
+    else:
+        name = scenario_name(record)
+    if record.status.is_fault:  # an exception's type is enough here, since the finding has its message
+        record = replace(record, detail=record.detail.partition(": ")[0])
+    return Row(scenario_tone(record), (str(record.status), name, scenario_outcome(record)))
+
+
 def controls_table(controls: Iterable[ControlRecord]) -> Table:
-    rows = [
-        Row(
-            Tone.GOOD if control.as_stated else Tone.UNSURE,
-            (
-                "caught" if control.as_stated else "missed",
-                wording.control_name(control),
-                wording.control_outcome(control),
-            ),
-        )
-        for control in controls
-    ]
+    rows = []
+    for control in controls:
+        tone, word = (Tone.GOOD, "caught") if control.as_stated else (Tone.UNSURE, "missed")
+        rows.append(Row(tone, (word, control_name(control), control_outcome(control))))
     return Table("Controls", ("result", "control", "detail"), tuple(dict.fromkeys(rows)))
 
 
 def contracts_table(records: Iterable[ContractRecord]) -> Table:
-    """Parts are counted when they are many. The finding names every broken one."""
     rows = []
-    for (contract, peer), parts in grouped(dict.fromkeys(records), lambda each: (each.contract, each.peer)).items():
+    for (contract, peer), parts in grouped(dict.fromkeys(records), lambda part: (part.contract, part.peer)).items():
         for outcome, tone in _PROMISE_TONES.items():
-            alike = [record for record in parts if record.outcome is outcome]
-            has_one_reason = outcome is Promise.NOT_RUN and len(alike) > len({each.detail for each in alike}) == 1
-            if len(alike) <= _CONTRACT_PARTS and not has_one_reason:
-                details = [f"{each.part}: {each.detail}" if each.detail else each.part for each in alike]
-            else:
-                details = [f"{count(len(alike), 'part')}: {some((each.detail for each in alike if each.detail), 3)}"]
-            rows += [Row(tone, (str(outcome), contract, peer, detail.removesuffix(": "))) for detail in details]
+            for detail in _part_details([part for part in parts if part.outcome is outcome]):
+                rows.append(Row(tone, (str(outcome), contract, peer, detail)))
     return Table("Contracts", ("result", "contract", "peer", "part"), tuple(rows))
 
 
+def _part_details(parts: Sequence[ContractRecord]) -> list[str]:
+    """Name parts that have one outcome, or count them when they are many. The finding names every broken one."""
+    reasons = [part.detail for part in parts]
+    has_one_reason = len(parts) > 1 and parts[0].outcome is Promise.NOT_RUN and len(set(reasons)) == 1
+    if len(parts) > _CONTRACT_PARTS or has_one_reason:
+        return [_with_reason(count(len(parts), "part"), some(filter(None, reasons), 3))]
+    return [_with_reason(part.part, part.detail) for part in parts]
+
+
+def _with_reason(what: str, reason: str) -> str:
+    return f"{what}: {reason}" if reason else what
+
+
 def ids_table(binaries: Sequence[BinaryRecord]) -> Table:
+    holders_by_id: dict[str, list[BinaryRecord]] = {}
+    for binary in binaries:
+        for pybind11_id in binary.pybind11_ids:
+            holders_by_id.setdefault(pybind11_id, []).append(binary)
     rows = []
-    for full in sorted({full for binary in binaries for full in binary.pybind11_ids}):
-        holders = [binary for binary in binaries if full in binary.pybind11_ids]
+    for pybind11_id, holders in sorted(holders_by_id.items()):
         if len(holders) <= _FILES_PER_ID:
-            who = [binary.module or binary.file for binary in holders]
+            users = [binary.module or binary.file for binary in holders]
         else:
-            who = [f"{name} ({number})" for name, number in Counter(each.distribution for each in holders).items()]
-        rows.append(Row(None, (short_id(full), ", ".join(who))))
+            numbers = Counter(binary.distribution for binary in holders)
+            users = [f"{name} ({number})" for name, number in numbers.items()]
+        rows.append(Row(None, (short_id(pybind11_id), ", ".join(users))))
     return Table("pybind11 ids", ("id", "used by"), tuple(rows))
 
 

@@ -36,7 +36,7 @@ def inert(text: str) -> str:
 
 
 def users_frames(traceback: str) -> str:
-    """Without the frames of the probe, of importlib and of pytest, or the folder of a cached package."""
+    """Drop the frames of the probe, of importlib and of pytest, and the folder of a cached package."""
     return _CACHED_SITE.sub("", _OWN_FRAME.sub("", traceback))
 
 
@@ -47,11 +47,16 @@ def without_traceback(output: str, stack: str) -> str:
 
 
 def output_tail(output: str) -> str:
-    """The end of a child's output. Where it is long, frames give way to the lines that explain."""
+    """Keep the end of a child's output. Where it is long, frames give way to the lines that explain."""
     output = users_frames(output)
     if output.count("\n") > _OUTPUT_LINES:
         output = _EARLY_FRAMES.sub("  ...\n", output)
     lines = output.strip("\n").rstrip().split("\n")
-    kept = [line[:_OUTPUT_COLUMNS] + (" ..." if len(line) > _OUTPUT_COLUMNS else "") for line in lines[-_OUTPUT_LINES:]]
-    skipped = [f"... {len(lines) - len(kept)} earlier lines"] if len(lines) > len(kept) else []
-    return visible("\n".join(skipped + kept))
+    kept = []
+    if len(lines) > _OUTPUT_LINES:
+        kept.append(f"... {len(lines) - _OUTPUT_LINES} earlier lines")
+    for line in lines[-_OUTPUT_LINES:]:
+        if len(line) > _OUTPUT_COLUMNS:
+            line = line[:_OUTPUT_COLUMNS] + " ..."
+        kept.append(line)
+    return visible("\n".join(kept))

@@ -3,17 +3,18 @@
 import os
 import re
 import shlex
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from coimport.model.codec import decode, encode
 from coimport.model.findings import Finding
 from coimport.model.results import System
-from coimport.report import wording
 from coimport.report.excerpts import stack_lines
 from coimport.report.markdown import escaped, observations_table, prose
 from coimport.report.text import output_tail, users_frames, visible
+from coimport.report.wording.findings import owner_of, readable
+from coimport.report.wording.summary import system_words
 from coimport.support.secrets import map_strings, without_secrets
+from coimport.support.words import count
 
 _ROOT = r"(?:file://|(?<![\w/\\.:)\]}*~<-]))(?:/?[A-Za-z]:[/\\]|~/|\\\\(?=\w)|/(?![/\d]|proc/|dev/|sys/))"
 _PART = r"""[^\s/\\'"`:;,<>|]+"""
@@ -22,15 +23,42 @@ _FOLDERS = re.compile(rf"{_ROOT}[/\\]?(?:{_PART}(?: {_PART}){{0,4}}[/\\]{{1,2}})
 _INSTALLED = re.compile(r"(?:site|dist)-packages[/\\]+")
 
 
-def upstream_report(finding: Finding, pins: Sequence[str], ran_on: System, script: str) -> str:
-    """`script` is Python source that shows the fault once `pins` are installed."""
+@dataclass(frozen=True)
+class Reproduction:
+    """An install line and a script, and what came of running them in a fresh environment."""
+
+    pins: tuple[str, ...]  # requirements, and paths of wheels
+    script: str
+    runs: int = 0
+    has_failed: bool = False  # in its last run, as the finding says
+    other_failure: str = ""  # its last words, if it failed in some other way
+    obstacle: str = ""  # why it was not run
+
+
+def trial_words(reproduction: Reproduction) -> str:
+    if reproduction.has_failed:
+        when = f", in run {reproduction.runs}" if reproduction.runs > 1 else ""
+        return f"The script failed the same way in a fresh environment{when}."
+    if reproduction.other_failure:
+        return f"In a fresh environment the script failed in another way: {reproduction.other_failure[:200]}"
+    if reproduction.runs:
+        return f"The script did not fail in a fresh environment, in {count(reproduction.runs, 'run')}."
+    return f"The script was not run in a fresh environment: {reproduction.obstacle}."
+
+
+def as_published(script: str) -> str:
+    """Return the script as a report shows it, so that what is tried is what is read."""
+    return _without_paths(script).strip()
+
+
+def upstream_report(finding: Finding, reproduction: Reproduction, ran_on: System) -> str:
     finding = replace(finding, output=users_frames(finding.output), python_stack=users_frames(finding.python_stack))
-    finding = decode(Finding, map_strings(encode(wording.readable(finding)), _without_paths))
-    install = " ".join(f'"{pin}"' if re.search(r"[^\w.=+-]", pin) else pin for pin in map(_without_paths, pins))
-    commands = f"pip install {install}\npython -c {_quoted(_without_paths(script).strip(), ran_on)}"
-    files = [f"- {escaped(wording.owner_of(each))}: {escaped(each.file)}" for each in finding.culprits]
+    finding = decode(Finding, map_strings(encode(readable(finding)), _without_paths))
+    install = " ".join(map(_as_argument, reproduction.pins))
+    commands = f"pip install {install}\npython -c {_quoted(as_published(reproduction.script), ran_on)}"
+    files = [f"- {escaped(owner_of(culprit))}: {escaped(culprit.file)}" for culprit in finding.culprits]
     sections = {
-        "To reproduce": [_fenced(commands, "sh")],
+        "To reproduce": [_fenced(commands, "sh"), escaped(_without_paths(trial_words(reproduction)))],
         "What happens": [
             observations_table(finding),
             _fenced(output_tail(finding.output)),
@@ -39,15 +67,22 @@ def upstream_report(finding: Finding, pins: Sequence[str], ran_on: System, scrip
         "Cause": [
             prose(finding.mechanism),
             "\n".join(files),
-            "\n".join(f"- Suspected, not proved: {escaped(each)}" for each in finding.suspects),
+            "\n".join(f"- Suspected, not proved: {escaped(suspect)}" for suspect in finding.suspects),
         ],
         "Suggested fix": [prose(finding.maintainers)],
         "Native stack": [_fenced(visible("\n".join(stack_lines(finding.stacks))))],
-        "System": [escaped(wording.system_words(ran_on))],
+        "System": [escaped(system_words(ran_on))],
     }
     blocks = [f"# {escaped(finding.message)}"]
-    blocks += [block for title, parts in sections.items() if any(parts) for block in (f"## {title}", *parts) if block]
+    for title, parts in sections.items():
+        if any(parts):
+            blocks += [f"## {title}", *filter(None, parts)]
     return "\n\n".join(blocks) + "\n"
+
+
+def _as_argument(pin: str) -> str:
+    pin = _without_paths(pin)
+    return f'"{pin}"' if re.search(r"[^\w.=+-]", pin) else pin
 
 
 def _without_paths(text: str) -> str:
@@ -63,7 +98,8 @@ def _without_paths(text: str) -> str:
 
 def _quoted(script: str, ran_on: System) -> str:
     if "windows" not in ran_on.system.lower():
-        return shlex.quote(script)
+        # Where it can be, in the quotes that need no escape inside.
+        return shlex.quote(script) if re.search(r'["$`\\!]', script) else f'"{script}"'
     # One line, with nothing in it that cmd or PowerShell would expand.
     literal = re.sub(r"""["'%$`!]""", lambda found: f"\\x{ord(found[0]):02x}", script.encode("unicode_escape").decode())
     return f"\"exec('{literal}')\""

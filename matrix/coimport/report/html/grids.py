@@ -4,15 +4,17 @@ import re
 from collections.abc import Sequence
 from itertools import combinations
 
+from coimport.model.attempts import Status
 from coimport.model.findings import Verdict
+from coimport.model.records import ScenarioRecord
 from coimport.model.results import Evidence, Result
-from coimport.model.scenarios import ScenarioRecord, Status
-from coimport.report import wording
 from coimport.report.html.findings import timeline
 from coimport.report.html.markup import Markup, joined, tag
 from coimport.report.peer_versions import varied_cells
 from coimport.report.rows import grouped
-from coimport.report.wording import Tone
+from coimport.report.tones import Tone
+from coimport.report.wording.cells import cell_depth, cell_name, cell_result, cell_tone, natural_order
+from coimport.report.wording.scenarios import ENDINGS, scenario_name, scenario_outcome, scenario_tone, worst_record
 from coimport.support.words import count
 
 _CELL = re.compile(r"(?P<kind>[a-z]+)3(?P<built>\d{1,3}t?)(?:_\w+)?-(?P<system>.+?)(?:-py3\.(?P<tested>\d{1,3}t?))?")
@@ -30,27 +32,34 @@ _LARGEST_GRID = 40
 
 
 def cell_grid(result: Result) -> Markup:
-    """A cell's tile stands for its other peer versions too, and shows the worst of them."""
+    """Draw the cells, with a row for each system and a column for each Python."""
+    places = grouped(_tiles(result).items(), lambda item: _place(item[0]))
+    if not places:
+        return Markup()
+    pythons = sorted({python for _, python in places}, key=natural_order)
+    rows = [tag("tr", tag("td"), [tag("th", python, scope="col") for python in pythons])]
+    for system in dict.fromkeys(system for system, _ in places):
+        squares = []
+        for python in pythons:
+            squares.append(tag("td", [tile for _, tile in places.get((system, python), ())]))
+        rows.append(tag("tr", tag("th", system, scope="row"), squares))
+    return tag("div.scroll", tag("table.cells", rows))
+
+
+def _tiles(result: Result) -> dict[str, Markup]:
+    """Make each cell's tile, those that ran first. It shows the worst of the cell's peer versions."""
     varied = varied_cells(result)
-    tiles = {each.cell: tag("span.tile.blank", "not run", title=each.needs) for each in result.not_run}
-    for number, cell in sorted(enumerate(result.cells), key=lambda each: (_WORSE[each[1].verdict], -each[0])):
+    tiles = {cell.cell: Markup() for cell in result.cells}
+    for missing in result.not_run:
+        tiles[missing.cell] = tag("span.tile.blank", "not run", title=missing.needs)
+    worst_first = sorted(enumerate(result.cells), key=lambda item: -_WORSE[item[1].verdict])
+    for number, cell in reversed(worst_first):
         if cell.cell not in varied:
-            tiles[cell.cell] = _tile(cell, number, f"{cell.depth}{' + GPU' if cell.gpu else ''}")
+            tiles[cell.cell] = _tile(cell, number, cell_depth(cell))
         elif cell.verdict is not Verdict.PASS:
-            tiles[varied[cell.cell][0]] = _tile(cell, number, " ".join(varied[cell.cell][1:]))
-    ran_first = dict.fromkeys(name for name in (*(cell.cell for cell in result.cells), *tiles) if name in tiles)
-    places = grouped((name for name in ran_first if name not in varied), _place)
-    pythons = sorted({python for _, python in places}, key=wording.natural_order)
-    head = tag("tr", tag("td"), (tag("th", python, scope="col") for python in pythons))
-    rows = [
-        tag(
-            "tr",
-            tag("th", system, scope="row"),
-            (tag("td", (tiles[name] for name in places.get((system, python), ()))) for python in pythons),
-        )
-        for system in dict.fromkeys(system for system, _ in places)
-    ]
-    return tag("div.scroll", tag("table.cells", head, rows)) if rows else Markup()
+            variation = varied[cell.cell]
+            tiles[variation.cell] = _tile(cell, number, f"{variation.peer} {variation.version}")
+    return {name: tile for name, tile in tiles.items() if name not in varied}
 
 
 def _place(cell: str) -> tuple[str, str]:
@@ -60,55 +69,76 @@ def _place(cell: str) -> tuple[str, str]:
 
 
 def _tile(cell: Evidence, number: int, remark: str) -> Markup:
-    word = wording.cell_result(cell)
+    word = cell_result(cell)
     words = joined(word, tag("small", "not run" if remark == word else remark))
-    return tag(f"a.tile.{wording.tone_of_word(word)}", words, href=f"#cell-{number}", title=wording.cell_name(cell))
+    return tag(f"a.tile.{cell_tone(cell)}", words, href=f"#cell-{number}", title=cell_name(cell))
 
 
 def order_grid(scenarios: Sequence[ScenarioRecord]) -> Markup:
-    """Row, then column. The diagonal is each module alone."""
+    """Draw which pairs of modules passed: the row's is imported first. The diagonal is each module alone."""
     if not scenarios:
         return Markup()
-    modules = list(dict.fromkeys(module for record in scenarios for module in record.order))
-    if len(modules) > _LARGEST_GRID:
-        failing = {module for record in scenarios if record.status.is_fault for module in record.order[:2]}
-        modules = sorted(modules, key=lambda module: module not in failing)[:_LARGEST_GRID]
-    by_order = grouped(scenarios, lambda record: record.order)
-    passing = [order for order, records in by_order.items() if wording.worst(records).status is Status.PASS]
-    within = {pair for order in passing for pair in combinations([m for m in order if m in modules], 2)}
-    shown = set()
+    modules = _grid_modules([record for record in scenarios if record.order])
+    worst = {}
+    within: set[tuple[str, ...]] = set()  # the pairs that passed as part of a longer order
+    for order, records in grouped(scenarios, lambda record: record.order).items():
+        worst[order] = worst_record(records)
+        if worst[order].status is Status.PASS:
+            within.update(combinations([module for module in order if module in modules], 2))
 
-    def square(first: str, then: str) -> Markup:
-        order = (first,) if first == then else (first, then)
-        name = f"{first} alone" if first == then else f"{first}, then {then}"
-        if order in by_order:
-            record = wording.worst(by_order[order])
-            kind, mark = str(wording.scenario_tone(record)), _MARKS[wording.scenario_tone(record)]
-            name = f"{name}: {record.status} {wording.scenario_outcome(record)}"
-        else:
-            kind, mark = ("faint", "✓") if order in within else ("blank", "·")
-        shown.add(kind)
-        return tag("td", tag(f"span.square.{kind}{'.alone' if first == then else ''}", mark, title=name))
+    heads, rows, kinds = [], [], set()
+    for number, first in enumerate(modules, 1):
+        heads.append(tag("th", str(number), scope="col", title=first))
+        squares = []
+        for then in modules:
+            order = (first,) if first == then else (first, then)
+            kind, square = _square(order, worst.get(order), is_within=order in within)
+            kinds.add(kind)
+            squares.append(tag("td", square))
+        rows.append(tag("tr", tag("th", first, tag("b", str(number)), scope="row"), squares))
 
-    numbers = (tag("th", str(number), scope="col", title=module) for number, module in enumerate(modules, 1))
-    rows = [
-        tag("tr", tag("th", first, tag("b", str(number)), scope="row"), [square(first, then) for then in modules])
-        for number, first in enumerate(modules, 1)
-    ]
-    legend = [tag("span", tag(f"span.square.{kind}", mark), text) for kind, mark, text in _LEGEND if kind in shown]
+    legend = [tag("span", tag(f"span.square.{kind}", mark), text) for kind, mark, text in _LEGEND if kind in kinds]
     return joined(
-        tag("div.scroll", tag("table.orders", tag("tr", tag("th.corner", "first ↓  then →"), numbers), rows)),
+        tag("div.scroll", tag("table.orders", tag("tr", tag("th.corner", "first ↓  then →"), heads), rows)),
         tag("p.legend", legend, tag("span", tag("span.square.blank.alone"), "alone")),
         _scenario_list(scenarios),
     )
 
 
+def _grid_modules(scenarios: Sequence[ScenarioRecord]) -> list[str]:
+    """List the modules. Where they are too many, those at the start of a failing order are kept."""
+    modules: dict[str, None] = {}
+    failing: set[str] = set()
+    for record in scenarios:
+        modules.update(dict.fromkeys(record.order))
+        if record.status.is_fault:
+            failing.update(record.order[:2])
+    if len(modules) <= _LARGEST_GRID:
+        return list(modules)
+    return sorted(modules, key=lambda module: module not in failing)[:_LARGEST_GRID]
+
+
+def _square(order: tuple[str, ...], record: ScenarioRecord | None, *, is_within: bool) -> tuple[str, Markup]:
+    """Give a square's kind in the legend, and its markup."""
+    is_alone = len(order) == 1
+    title = f"{order[0]} alone" if is_alone else ", then ".join(order)
+    if record:
+        tone = scenario_tone(record)
+        kind, mark = str(tone), _MARKS[tone]
+        title += f": {record.status} {scenario_outcome(record)}"
+    elif is_within:
+        kind, mark = "faint", "✓"
+    else:
+        kind, mark = "blank", "·"
+    return kind, tag(f"span.square.{kind}.alone" if is_alone else f"span.square.{kind}", mark, title=title)
+
+
 def _scenario_list(scenarios: Sequence[ScenarioRecord]) -> Markup:
     items = []
     for record in sorted(scenarios, key=lambda record: record.status is Status.PASS):
-        badge = tag(f"span.badge.{wording.scenario_tone(record)}", record.status)
-        ending = tag("span.muted", wording.scenario_outcome(record) or wording.ENDINGS[record.ending])
-        line = joined(badge, tag("code", wording.scenario_name(record)), ending)
+        badge = tag(f"span.badge.{scenario_tone(record)}", record.status)
+        ending = tag("span.muted", scenario_outcome(record) or ENDINGS[record.ending])
+        line = joined(badge, tag("code", scenario_name(record)), ending)
         drawing = timeline(record.timeline)
         items.append(tag("details.scenario", tag("summary", line), drawing) if drawing else tag("div.scenario", line))
     title = f"{count(len(scenarios), 'scenario')}, with shutdown timelines"

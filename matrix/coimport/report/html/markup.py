@@ -3,9 +3,8 @@
 import html
 from collections.abc import Iterable
 
-from coimport.report.rows import Table
+from coimport.report.rows import Row, Table
 from coimport.report.text import one_line, visible
-from coimport.report.wording import tone_of_word
 
 
 class Markup(str):
@@ -13,16 +12,31 @@ class Markup(str):
 
 
 def tag(name: str, *children: str | Iterable[str], **attributes: str) -> Markup:
-    """`name` may carry classes, as in "div.card.bad". Underscores in an attribute's name become hyphens."""
+    """Make an element. `name` may carry classes, as in "div.card.bad". An attribute's underscores become hyphens."""
     element, *classes = name.split(".")
-    attributes = {"class": " ".join(classes), **attributes}
-    opening = "".join(f' {k.replace("_", "-")}="{html.escape(one_line(v))}"' for k, v in attributes.items() if v)
-    return Markup(f"<{element}{opening}>{joined(*children)}</{element}>")
+    opening = element
+    for attribute, value in {"class": " ".join(classes), **attributes}.items():
+        if value:
+            opening += f' {attribute.replace("_", "-")}="{html.escape(one_line(value))}"'
+    return Markup(f"<{opening}>{joined(*children)}</{element}>")
+
+
+def optional(name: str, *children: str | Iterable[str]) -> Markup:
+    """Make an element, or nothing at all if it would be empty."""
+    content = joined(*children)
+    return tag(name, content) if content else Markup()
 
 
 def joined(*children: str | Iterable[str]) -> Markup:
-    parts = (part for child in children for part in ([child] if isinstance(child, str) else child))
-    return Markup("".join(part if isinstance(part, Markup) else _escaped(part) for part in parts))
+    parts: list[str] = []
+    for child in children:
+        if isinstance(child, Markup):
+            parts.append(child)
+        elif isinstance(child, str):
+            parts.append(_escaped(child))
+        else:
+            parts.append(joined(*child))
+    return Markup("".join(parts))
 
 
 def _escaped(text: str) -> str:
@@ -31,32 +45,38 @@ def _escaped(text: str) -> str:
 
 
 def prose(text: str) -> Markup:
-    """Shows what is between a pair of backticks as code."""
+    """Show what is between a pair of backticks as code."""
     parts = text.split("`")
     if len(parts) % 2 == 0:
         return joined(text)
-    return joined(tag("code", part) if index % 2 else part for index, part in enumerate(parts))
+    parts[1::2] = [tag("code", code) for code in parts[1::2]]
+    return joined(parts)
 
 
 def section(title: str, *children: str | Iterable[str], level: str = "h2") -> Markup:
-    """Nothing at all, if it has no content."""
+    """Make a section under a heading, or nothing at all if it has no content."""
     content = joined(*children)
     return tag("section", tag(level, title), content) if content else Markup()
 
 
 def table(data: Table) -> Markup:
-    rows = [
-        tag(
-            "tr",
-            tag("td", tag(f"span.badge.{row.tone}" if row.tone else "code", row.columns[0])),
-            (tag("td", _verdict(text) if data.is_grid else prose(text)) for text in row.columns[1:]),
-        )
-        for row in data.rows
-    ]
-    head = tag("thead", tag("tr", (tag("th", name, scope="col") for name in data.header)))
-    kind = ".grid" if data.is_grid else ".files" if data.header[-2:] == ("file", "why") else ""
-    return tag(f"table.rows{kind}", head, tag("tbody", rows)) if rows else Markup()
+    if not data.rows:
+        return Markup()
+    name = "table.rows"
+    if data.is_grid:
+        name += ".grid"
+    if data.lists_files:
+        name += ".files"
+    head = tag("thead", tag("tr", [tag("th", title, scope="col") for title in data.header]))
+    return tag(name, head, tag("tbody", map(_row, data.rows)))
 
 
-def _verdict(word: str) -> Markup:
-    return tag("span.muted" if word == "-" else f"span.badge.{tone_of_word(word)}", word)
+def _row(row: Row) -> Markup:
+    first, *others = row.columns
+    cells = [tag(f"span.badge.{row.tone}" if row.tone else "code", first)]
+    if row.grid_tones:
+        for word, tone in zip(others, row.grid_tones, strict=True):
+            cells.append(tag(f"span.badge.{tone}" if tone else "span.muted", word))
+    else:
+        cells += map(prose, others)
+    return tag("tr", [tag("td", cell) for cell in cells])

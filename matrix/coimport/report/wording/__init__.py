@@ -1,0 +1,1 @@
+"""The phrases that every format shares."""
