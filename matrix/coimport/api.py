@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
-from coimport.commands.selection import Selection
 from coimport.errors import UsageError
 from coimport.model.results import Result
 from coimport.model.targets import Platform
+from coimport.plan.selection import Selection
 
 StrPath = str | os.PathLike[str]
 PlatformName = Literal["linux", "windows", "macos"]
@@ -28,15 +28,17 @@ def check(
     contracts: bool = False,
     fix: StrPath | None = None,
     vary: str | None = None,
+    since: StrPath | None = None,
 ) -> Result:
     """Installs `items`, runs their code in fresh processes, and names the cause of any failure.
 
     Each item is a requirement, a wheel or a folder of wheels. Raises `UsageError` for bad input, and
     `IncompleteError` when nothing could be run.
     """
+    from coimport.checks.options import CheckOptions
     from coimport.commands import check as command
 
-    options = command.CheckOptions(
+    options = CheckOptions(
         imports=(imports,) if isinstance(imports, str) else tuple(imports),
         exercises={module: Path(path) for module, path in (exercises or {}).items()},
         preload=_paths(preload),
@@ -46,6 +48,12 @@ def check(
         fix=None if fix is None else Path(fix),
     )
     selection = _selection(items, requirements, env, python, platform)
+    if vary and since:
+        raise UsageError("vary and since are two different searches", "Leave one of them out.")
+    if since:
+        from coimport.commands.since import since as compared
+
+        return compared(selection, options, Path(since))
     if vary:
         from coimport.commands.vary import vary as varied
 

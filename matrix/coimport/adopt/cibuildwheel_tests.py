@@ -13,7 +13,7 @@ from coimport.model.targets import Platform
 
 
 def command_in(settings: Mapping[str, Any]) -> str:
-    """cibuildwheel copies `test-sources` to where the command runs. coimport reads them in the project."""
+    """Rewrite `test-command` to read `test-sources` in the project, where cibuildwheel would have copied them."""
     command = " && ".join(_listed(settings.get("test-command"), split=False)).replace("{package}", "{project}")
     for source in _listed(settings.get("test-sources")):
         name = re.escape(source.removeprefix("./").rstrip("/"))
@@ -25,7 +25,7 @@ def command_in(settings: Mapping[str, Any]) -> str:
 
 
 def requirements_in(settings: Mapping[str, Any], root: Path) -> list[str]:
-    """With those of `test-extras` and `test-groups` written out."""
+    """List `test-requires`, with those of `test-extras` and `test-groups` written out."""
     document = read_toml(root / "pyproject.toml") if (root / "pyproject.toml").is_file() else {}
     found = _listed(settings.get("test-requires"))
     for extra in _listed(settings.get("test-extras")):
@@ -33,37 +33,44 @@ def requirements_in(settings: Mapping[str, Any], root: Path) -> list[str]:
             found += _listed(dig(document, "project", "optional-dependencies", name))
     for group in _listed(settings.get("test-groups")):
         found += _group(document, group, ())
-    return [each for each in dict.fromkeys(found) if _is_requirement(each)]
+    return list(filter(_is_requirement, dict.fromkeys(found)))
 
 
 def skips_in(settings: Mapping[str, Any]) -> list[str]:
-    """coimport runs the arm64 half of a universal2 wheel."""
-    globs = (each for text in _listed(settings.get("test-skip")) for word in text.split() for each in _expanded(word))
+    globs = []
+    for word in " ".join(_listed(settings.get("test-skip"))).split():
+        globs += _expanded(word)
+    # Of a universal2 wheel, coimport runs the arm64 half.
     return [glob.removesuffix(":arm64") for glob in globs if not glob.endswith(":x86_64")]
 
 
 def left_behind(settings: Mapping[str, Any]) -> list[str]:
-    """The test settings that coimport's have no room for."""
-    tables: list[tuple[str, object]] = [(name, settings.get(name)) for name in Platform]
-    tables += [("overrides", each) for each in _listed_tables(settings.get("overrides"))]
+    """List the test settings that coimport's have no room for."""
+    tables: list[tuple[str, object]] = [(platform, settings.get(platform)) for platform in Platform]
+    if isinstance(settings.get("overrides"), list):
+        tables += [("overrides", table) for table in settings["overrides"]]
     keys = [key for key in ("before-test", "test-environment") if settings.get(key)]
-    keys += [f"{name}.{key}" for name, table in tables if isinstance(table, dict) for key in table if "test" in key]
+    for name, table in tables:
+        if isinstance(table, dict):
+            keys += [f"{name}.{key}" for key in table if "test" in key]
     return list(dict.fromkeys(keys))
 
 
-def _listed_tables(value: object) -> list[object]:
-    return value if isinstance(value, list) else []
-
-
 def _expanded(glob: str) -> list[str]:
-    """`cp3{12,13}-*` is two globs."""
-    if not (braces := re.search(r"\{([^{}]*)\}", glob)):
+    """Make two globs of `cp3{12,13}-*`."""
+    braces = re.search(r"\{([^{}]*)\}", glob)
+    if not braces:
         return [glob]
-    return [each for word in braces[1].split(",") for each in _expanded(glob.replace(braces[0], word, 1))]
+    globs = []
+    for word in braces[1].split(","):
+        globs += _expanded(glob.replace(braces[0], word, 1))
+    return globs
 
 
 def _group(document: Mapping[str, Any], name: str, including: tuple[str, ...]) -> Iterator[str]:
-    for entry in () if name in including else dig(document, "dependency-groups", name) or ():
+    if name in including:
+        return
+    for entry in dig(document, "dependency-groups", name) or ():
         if isinstance(entry, str):
             yield entry
         else:
@@ -71,9 +78,14 @@ def _group(document: Mapping[str, Any], name: str, including: tuple[str, ...]) -
 
 
 def _listed(value: object, *, split: bool = True) -> list[str]:
-    if isinstance(value, str) and value:
-        return [word.strip("\"'") for word in re.findall(r"""'[^']*'|"[^"]*"|\S+""", value)] if split else [value]
-    return [str(each) for each in value] if isinstance(value, list) else []
+    """Read a setting that may be a list, or one string of words."""
+    if isinstance(value, list):
+        return list(map(str, value))
+    if not isinstance(value, str) or not value:
+        return []
+    if not split:
+        return [value]
+    return [word.strip("\"'") for word in re.findall(r"""'[^']*'|"[^"]*"|\S+""", value)]
 
 
 def _is_requirement(text: str) -> bool:

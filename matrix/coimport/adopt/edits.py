@@ -1,13 +1,9 @@
 """Changes to a user's text files that keep their encoding, line ends, permissions and links."""
 
-import codecs
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from coimport.support.files import rewrite
-
-_WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+from coimport.support.files import decode, rewrite
 
 
 @dataclass(frozen=True)
@@ -18,22 +14,19 @@ class Edit:
     next_step: str = ""  # what the user must do by hand
 
 
-def edited(path: Path, change: Callable[[str, str], str]) -> bytes:
-    """`change` gets the file's text, with every byte kept, and its line end."""
-    data = path.read_bytes() if path.exists() else b""
-    encoding = _WIDE.get(data[:2], "utf-8")
-    errors = "surrogateescape" if encoding == "utf-8" else "replace"
-    text = data.decode(encoding, errors)
-    return change(text, "\r\n" if "\r\n" in text else "\n").encode(encoding, errors)
+def appended(data: bytes, addition: str, blank_lines: int) -> bytes:
+    text, encoding = decode(data)
+    if text.strip():
+        line_ends = text[len(text.rstrip("\r\n")) :].count("\n")
+        addition = "\n" * (blank_lines + 1 - line_ends) + addition
+    if "\r\n" in text:
+        addition = addition.replace("\n", "\r\n")
+    return data + addition.encode(encoding, "backslashreplace")
 
 
-def appended(path: Path, addition: str, blank_lines: int) -> bytes:
-    def append(text: str, newline: str) -> str:
-        present = text[len(text.rstrip("\r\n")) :].count("\n")
-        padding = newline * (blank_lines + 1 - present) if text.strip() else ""
-        return text + padding + addition.replace("\n", newline)
-
-    return edited(path, append)
+def replaced(data: bytes, old: str, new: str) -> bytes:
+    _, encoding = decode(data)
+    return data.replace(old.encode(encoding), new.encode(encoding, "backslashreplace"))
 
 
 def apply(edit: Edit) -> None:

@@ -2,17 +2,24 @@
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import yaml
+
+from coimport.config.documents import dig
+from coimport.errors import UsageError
 from coimport.support.files import read_text
 
-_PUBLISHES = re.compile(
-    r"gh-action-pypi-publish|\b(twine\s+upload|(uv|hatch|poetry|pdm|flit)\s+publish|(maturin\s|command:)\s*(upload|publish))\b"
+_UPLOADS = re.compile(
+    r"gh-action-pypi-publish|\b(twine\s+upload|(uv|hatch|poetry|pdm|flit)\s+publish|maturin\s+(upload|publish))\b"
     r"|TWINE_PASSWORD|secrets\.\w*PYPI"  # a script does the upload
 )
-_ATTACHES_FILES = re.compile(r"(?s)download-artifact.*(action-gh-release|\bgh\s+release\s+(upload|create))")
+_ATTACHES_FILES = re.compile(r"action-gh-release|\bgh\s+release\s+(upload|create)")
+_MENTIONS_WHEELS = re.compile(r"wheel|\.whl")
+_SHELL_COMMENT = re.compile(r"(?m)(^|\s)#.*")
+_PLAIN_GLOB = re.compile(r"[\w.*-]+")
 
 
 @dataclass(frozen=True)
@@ -25,21 +32,41 @@ class Publisher:
     artifacts: str  # a glob of those that they download
 
 
+def read_workflow(path: Path) -> Any:
+    """Parse a workflow. Every value stays text, as does the key `on`, which YAML 1.1 would read as true."""
+    try:
+        return yaml.load(read_text(path), yaml.BaseLoader)
+    except (yaml.YAMLError, ValueError, OverflowError, RecursionError) as error:  # an escape can name no character
+        raise UsageError(f"{path} is not valid YAML", "Fix it, and run this again.", str(error)) from error
+
+
 def find_publishers(own: Path) -> list[Publisher]:
-    """Among the workflows beside `own`. Read as text, since only a few keys matter."""
-    found = []
-    for workflow in sorted(path for path in own.parent.glob("*.y*ml") if path != own and path.is_file()):
-        text = re.sub(r"(?m)(^|\s)#.*", "", read_text(workflow))
-        signs = [_PUBLISHES, *([_ATTACHES_FILES] if re.search(r"wheel|\.whl", text) else [])]
-        jobs = dict(_jobs(text)) or {"publish": text}  # a layout that is not understood must still get no rival
-        if bodies := {job: body for job, body in jobs.items() if any(sign.search(body) for sign in signs)}:
-            needs = dict.fromkeys(name for body in bodies.values() for name in _needs(body) if name not in bodies)
-            found.append(Publisher(workflow, tuple(bodies), tuple(needs), _downloads("\n".join(bodies.values()))))
-    return found
+    """Look among the workflows beside `own`."""
+    publishers = []
+    for path in sorted(own.parent.glob("*.y*ml")):
+        if path != own and path.is_file() and (publisher := publisher_in(read_workflow(path), path)):
+            publishers.append(publisher)
+    return publishers
+
+
+def publisher_in(workflow: object, path: Path) -> Publisher | None:
+    jobs = dig(workflow, "jobs")
+    if not isinstance(jobs, dict):
+        return None
+    has_wheels = any(_MENTIONS_WHEELS.search(text) for text in _texts(jobs))
+    publishing = {name: job for name, job in jobs.items() if _uploads(job) or (has_wheels and _attaches_artifacts(job))}
+    if not publishing:
+        return None
+    needs, downloads = [], []
+    for job in publishing.values():
+        needs += [name for name in _texts(dig(job, "needs")) if name not in (*publishing, "coimport")]
+        downloads += _steps_using("download-artifact", job)
+    return Publisher(path, tuple(publishing), tuple(dict.fromkeys(needs)), _artifact_glob(downloads))
 
 
 def instructions(publisher: Publisher, own: Path, root: Path) -> str:
-    where, jobs = os.path.relpath(publisher.workflow, root), " and ".join(f"`{job}`" for job in publisher.jobs)
+    where = os.path.relpath(publisher.workflow, root)
+    jobs = " and ".join(f"`{job}`" for job in publisher.jobs)
     advice = "To test its files first, add this job there"
     if not publisher.needs:
         advice = (
@@ -59,23 +86,48 @@ In {jobs}, add `coimport` to `needs`, and download only the artifact `coimport-d
 It holds the same files, and exists only if all of them passed."""
 
 
-def _jobs(text: str) -> Iterator[tuple[str, str]]:
-    section = re.search(r"(?ms)^jobs:\s*\n(.*?)(?=^\S|\Z)", text)
-    if section and (first := re.search(r"(?m)^ +(?=\S)", section[1])):
-        parts = re.split(rf"""(?m)^{first[0]}["']?([\w-]+)["']?:.*$""", section[1])
-        yield from zip(parts[1::2], parts[2::2], strict=True)
+def _uploads(job: object) -> bool:
+    if any(dig(step, "with", "command") in ("upload", "publish") for step in _steps_using("maturin-action", job)):
+        return True
+    return any(_UPLOADS.search(text) for text in _texts(job))
 
 
-def _needs(body: str) -> tuple[str, ...]:
-    found = re.search(r"(?m)^\s*needs:\s*(\[[^\]]*\]|(?:-\s.*\s*)+|.*)", body)
-    return tuple(name for name in re.findall(r"\w[\w-]*", found[1]) if name != "coimport") if found else ()
+def _attaches_artifacts(job: object) -> bool:
+    return bool(_steps_using("download-artifact", job)) and any(_ATTACHES_FILES.search(text) for text in _texts(job))
 
 
-def _downloads(body: str) -> str:
-    steps = [step for step in re.split(r"(?m)^\s*- (?=[\w-]+:)", body) if "download-artifact" in step]
-    inputs = [step.partition("with:")[2] for step in steps]
-    names = [re.search(r"""(?m)^\s*(?:pattern|name):\s*["']?([\w.*-]+)["']?\s*$""", each) for each in inputs]
-    found = list(dict.fromkeys(name[1] for name in names if name))
-    if not found or not all(names):
-        return "*"
-    return found[0] if len(found) == 1 else "{" + ",".join(found) + "}"
+def _steps_using(action: str, job: object) -> list[object]:
+    steps = dig(job, "steps")
+    if not isinstance(steps, list):
+        return []
+    return [step for step in steps if action in _text(dig(step, "uses"))]
+
+
+def _artifact_glob(downloads: list[object]) -> str:
+    globs = []
+    for step in downloads:
+        glob = _text(dig(step, "with", "name") or dig(step, "with", "pattern"))
+        if not _PLAIN_GLOB.fullmatch(glob):  # it takes them all, or an expression names them
+            return "*"
+        if glob not in globs:
+            globs.append(glob)
+    if len(globs) > 1:
+        return "{" + ",".join(globs) + "}"
+    return globs[0] if globs else "*"
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def _texts(node: object) -> list[str]:
+    """List every key and value below `node`, without a script's comments. What an alias repeats is listed once."""
+    texts, seen, waiting = [], set(), [node]
+    while waiting:
+        node = waiting.pop(0)
+        if isinstance(node, str):
+            texts.append(_SHELL_COMMENT.sub("", node))
+        elif isinstance(node, dict | list) and id(node) not in seen:
+            seen.add(id(node))
+            waiting += [*node, *node.values()] if isinstance(node, dict) else node
+    return texts

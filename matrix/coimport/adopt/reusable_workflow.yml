@@ -24,7 +24,7 @@ defaults:
 
 jobs:
   plan:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
     steps:
@@ -62,26 +62,45 @@ jobs:
           persist-credentials: false
           submodules: recursive
       - if: matrix.python-arch
+        continue-on-error: true
         uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
           python-version: ${{ matrix.pythons }}
           architecture: ${{ matrix.python-arch }}
           allow-prereleases: true
+      - if: matrix.pythons
+        continue-on-error: true # a Python that cannot be had leaves only its own cells incomplete
+        uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
+        with:
+          python-version: ${{ matrix.pythons }}
+          allow-prereleases: true
       - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
-          allow-prereleases: true
-          # Those to test, and last the one that runs coimport.
-          python-version: |
-            ${{ matrix.pythons }}
-            3.13
+          python-version: "3.13" # runs coimport
       - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           name: coimport-inputs
           path: ${{ runner.temp }}/inputs
       - run: python -m pip install "$COIMPORT_REQUIREMENT"
-      - run: >-
+      - name: Take an earlier attempt's results, so that running the job again hides no failure
+        uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          pattern: coimport-test-${{ matrix.build }}
+          merge-multiple: true
+          path: ${{ runner.temp }}/results
+      - name: coimport run
+        if: runner.os != 'Windows'
+        run: >-
           coimport run --wheels "$RUNNER_TEMP/inputs/dist" --plan "$RUNNER_TEMP/inputs/plan.json" --cell "$BUILD"
           --out "$RUNNER_TEMP/results"
+        env:
+          BUILD: ${{ matrix.build }}
+      - name: coimport run, on Windows
+        if: runner.os == 'Windows'
+        shell: pwsh # Git Bash would put its own link.exe before MSVC's
+        run: >-
+          coimport run --wheels "$env:RUNNER_TEMP/inputs/dist" --plan "$env:RUNNER_TEMP/inputs/plan.json"
+          --cell $env:BUILD --out "$env:RUNNER_TEMP/results"
         env:
           BUILD: ${{ matrix.build }}
       - if: always()
@@ -89,12 +108,13 @@ jobs:
         with:
           name: coimport-test-${{ matrix.build }}
           path: ${{ runner.temp }}/results
+          include-hidden-files: true
           overwrite: true
 
   gate:
     if: always() # a skipped job would count as a passed check
     needs: [plan, test]
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:

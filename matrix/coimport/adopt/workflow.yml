@@ -1,4 +1,5 @@
-# Builds the sdist and each wheel once, tests each wheel beside its peers, and publishes only what passed.
+# Builds the sdist and each wheel once, and tests each wheel beside its peers.
+# The files that passed are in the artifact "coimport-dist".
 # Make the job "gate" a required check.
 name: coimport
 
@@ -8,8 +9,6 @@ on:
   pull_request:
   release:
     types: [published]
-  schedule:
-    - cron: "23 4 * * 1" # a peer's new release can break a wheel that has not changed
   workflow_dispatch:
 
 permissions:
@@ -26,7 +25,7 @@ defaults:
 
 jobs:
   plan:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
     steps:
@@ -64,24 +63,34 @@ jobs:
       - if: matrix.emulator
         uses: docker/setup-qemu-action@c7c53464625b32c7a7e944ae62b3e17d2b600130 # v3.7.0
       - if: matrix.python-arch
+        continue-on-error: true
         uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
           python-version: ${{ matrix.pythons }}
           architecture: ${{ matrix.python-arch }}
           allow-prereleases: true
+      - if: matrix.pythons
+        continue-on-error: true # a Python that cannot be had leaves only its own cells incomplete
+        uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
+        with:
+          python-version: ${{ matrix.pythons }}
+          allow-prereleases: true
       - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
-          allow-prereleases: true
-          # Those to test, and last the one that runs coimport.
-          python-version: |
-            ${{ matrix.pythons }}
-            3.13
+          python-version: "3.13" # runs coimport
       - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         with:
           name: coimport-inputs
           path: ${{ runner.temp }}/inputs
       - run: python -m pip install "$COIMPORT_REQUIREMENT"
+      - name: Take an earlier attempt's results, so that running the job again hides no failure
+        uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          pattern: coimport-build-${{ matrix.build }}
+          merge-multiple: true
+          path: ${{ runner.temp }}/results
       - name: nox -s matrix
+        if: runner.os != 'Windows'
         run: |
           sdists=()
           for sdist in "$RUNNER_TEMP"/inputs/*.tar.gz; do sdists+=(--artifact "$sdist"); done
@@ -90,17 +99,28 @@ jobs:
         env:
           BUILD: ${{ matrix.build }}
           BUILDER: ${{ matrix.builder }}
+      - name: nox -s matrix, on Windows
+        if: runner.os == 'Windows'
+        shell: pwsh # Git Bash would put its own link.exe before MSVC's
+        run: |
+          $sdists = @(Get-Item "$env:RUNNER_TEMP/inputs/*.tar.gz" | ForEach-Object { '--artifact'; $_.FullName })
+          nox -s matrix '--' --plan "$env:RUNNER_TEMP/inputs/plan.json" --cell $env:BUILD --builder $env:BUILDER `
+            @sdists --out "$env:RUNNER_TEMP/results"
+        env:
+          BUILD: ${{ matrix.build }}
+          BUILDER: ${{ matrix.builder }}
       - if: always()
         uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6
         with:
           name: coimport-build-${{ matrix.build }}
           path: ${{ runner.temp }}/results
+          include-hidden-files: true
           overwrite: true
 
   gate:
     if: always() # a skipped job would count as a passed check
     needs: [plan, build]
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
@@ -139,18 +159,3 @@ jobs:
           name: coimport-dist
           path: ${{ runner.temp }}/dist
           overwrite: true
-
-  # On PyPI, add this workflow and the environment "pypi" as a trusted publisher.
-  publish:
-    if: github.event_name == 'release'
-    needs: gate
-    runs-on: ubuntu-latest
-    environment: pypi
-    permissions:
-      id-token: write # trusted publishing
-    steps:
-      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
-        with:
-          name: coimport-dist
-          path: dist
-      - uses: pypa/gh-action-pypi-publish@cef221092ed1bacb1cc03d23a2d87d1d172e277b # v1.14.0

@@ -18,7 +18,10 @@ _RESULT_OR_PLAN = re.compile(_RESULT.pattern + rb'|\s*\{\s*"schema": ?\d+,\s*"co
 def run_guarded(command: str, arguments: argparse.Namespace) -> int:
     try:
         _claim_json(command, arguments)
-        with output.showing_commands() if arguments.verbose else contextlib.nullcontext():
+        with (
+            output.reporting_if_interrupted(arguments),
+            output.showing_commands() if arguments.verbose else contextlib.nullcontext(),
+        ):
             return int(arguments.handler(arguments))
     except CoimportError as error:
         failure = error

@@ -14,11 +14,11 @@ from typing import Any, TextIO
 
 from coimport.errors import CoimportError
 from coimport.model.codec import encode
-from coimport.model.findings import Gap
+from coimport.model.findings import Gap, Severity
 from coimport.model.results import Result
 from coimport.report import layout, terminal
 from coimport.report.text import one_line
-from coimport.report.wording import Tone
+from coimport.report.tones import Tone
 from coimport.support import progress
 from coimport.support.files import write_json
 from coimport.support.secrets import map_strings, without_secrets
@@ -27,12 +27,58 @@ from coimport.support.shell import shell_line
 _WIDEST = 120
 _FIRST_PROGRESS_LINES = 4
 _SECONDS_BETWEEN_PROGRESS_LINES = 5.0
+_LEFT_FOR_THE_REPORT: dict[str, Any] = {
+    **dict.fromkeys(("observations", "timeline", "stacks", "suspects"), ()),
+    **dict.fromkeys(("python_stack", "output", "maintainers", "reproduce"), ""),
+    **dict.fromkeys(("order", "phase")),
+}
 
 
 @contextlib.contextmanager
 def showing_progress() -> Iterator[None]:
-    with _spinner() if _is_terminal(sys.stderr) else _progress_log() as show, progress.listening(show):
+    with (
+        _spinner() if _is_terminal(sys.stderr) else _progress_log() as show,
+        progress.listening(show),
+        progress.following(_EarlyAnswers().show),
+    ):
         yield
+
+
+class _EarlyAnswers:
+    """Prints each error and each remedy once, as soon as it is known. The report at the end has them in full."""
+
+    def __init__(self) -> None:
+        self._shown: set[object] = set()
+
+    def show(self, known: Result) -> None:
+        if known.incomplete:
+            return  # its findings may yet change
+        for finding in known.findings:
+            if finding.severity is Severity.ERROR and self._is_new((finding.rule, finding.culprits[:1])):
+                brief = dataclasses.replace(finding, **_LEFT_FOR_THE_REPORT)
+                _write([*terminal.finding_lines(brief, _width()), []], sys.stderr)
+        for remedy in known.remedies:
+            if remedy.written and self._is_new(remedy):
+                _write([[(one_line(without_secrets(f"wrote {remedy.file}: {remedy.detail}")), "")]], sys.stderr)
+
+    def _is_new(self, answer: object) -> bool:
+        is_new = answer not in self._shown
+        self._shown.add(answer)
+        return is_new
+
+
+@contextlib.contextmanager
+def reporting_if_interrupted(arguments: argparse.Namespace) -> Iterator[None]:
+    """On Ctrl-C, show and save the last result that the command shared."""
+    shared: list[Result] = []
+    try:
+        with progress.following(shared.append):
+            yield
+    except KeyboardInterrupt:
+        if shared:
+            gaps = shared[-1].incomplete or (Gap("interrupted before the end", "Run it again for the rest."),)
+            report_result(dataclasses.replace(shared[-1], incomplete=gaps), arguments)
+        raise
 
 
 @contextlib.contextmanager

@@ -9,16 +9,16 @@ from pathlib import Path
 from coimport.build.compilers import toolchain_in_variables
 from coimport.build.msvc import FOLDER_VARIABLE
 from coimport.build.sdist import unpack_sdist
-from coimport.commands.scan import binary_records
 from coimport.config.load import load_project
 from coimport.config.subjects import read_subject
 from coimport.errors import BuildError, UsageError
 from coimport.install.interpreters import find_interpreter, target_for
 from coimport.isolation.subjects import BuiltWheel, build_subject, unmatched_isolation
 from coimport.model.config import Config, Isolation, Scope
-from coimport.model.findings import ranked
-from coimport.model.results import Result, WheelRecord
+from coimport.model.findings import Finding, Verdict, ranked
+from coimport.model.results import BinaryRecord, Result, WheelRecord, binary_records
 from coimport.model.targets import RELEASE_TOOLCHAIN, TOOLCHAINS_FOR, Build, Depth, Platform, Toolchain, host_target
+from coimport.release.usage import usage_without_plan
 from coimport.support import cache
 from coimport.support.files import copy_file, digest_of, file_sha256, write_text
 from coimport.support.parallel import parallel_map
@@ -37,25 +37,27 @@ class Choices:
 
 
 def build_wheels(location: Path, out: Path, choices: Choices) -> Result:
-    """`location` is a project's folder or its sdist. No wheel is left unless all pass."""
-    subjects = build_project(location, choices)
-    result = Result(
-        "build",
-        findings=ranked(finding for built in subjects.values() for finding in built.findings),
-        depth=Depth.SCANNED,
-        modules=tuple(module for built in subjects.values() for module in built.modules),
-        binaries=tuple(record for built in subjects.values() for record in binary_records(built.inventory)),
-    )
-    if result.verdict.exit_code:
+    """Build a project's folder or its sdist. No wheel is left in `out` unless all pass."""
+    subjects = build_project(location, choices).values()
+    findings: list[Finding] = []
+    modules: list[str] = []
+    binaries: list[BinaryRecord] = []
+    for built in subjects:
+        findings += built.findings
+        modules += built.modules
+        binaries += binary_records(built.inventory)
+    result = Result("build", ranked(findings), depth=Depth.SCANNED, modules=tuple(modules), binaries=tuple(binaries))
+    if result.verdict is not Verdict.PASS:
         return result
-    for built in subjects.values():
+    wheels = []
+    for built in subjects:
         copy_file(built.wheel, out / built.wheel.name)
-    wheels = (WheelRecord(each.distribution, each.wheel.name, file_sha256(each.wheel)) for each in subjects.values())
+        wheels.append(WheelRecord(built.distribution, built.wheel.name, file_sha256(built.wheel)))
     return dataclasses.replace(result, wheels=tuple(wheels))
 
 
 def build_project(location: Path, choices: Choices) -> dict[Path, BuiltWheel]:
-    """Each subject of the project, by its folder."""
+    """Build each subject of the project, and return them by their folders."""
     is_archive = location.is_file() and location.suffix != ".toml"
     project = load_project(unpack_sdist(location) if is_archive else location, required=False)
     config, build = project.config, _chosen_build(choices, project.config)
@@ -73,7 +75,7 @@ def build_project(location: Path, choices: Choices) -> dict[Path, BuiltWheel]:
             builder=choices.builder or config.builder,
             isolation=isolation,
             config_settings=choices.config_settings,
-            timeout=config.timeout,
+            usage=usage_without_plan(project, build),
             python=python,
         )
 
@@ -95,7 +97,9 @@ def build_project(location: Path, choices: Choices) -> dict[Path, BuiltWheel]:
 
 def _chosen_build(choices: Choices, config: Config) -> Build:
     host = host_target().platform
-    possible = [each for each in Platform if choices.toolchain is None or choices.toolchain in TOOLCHAINS_FOR[each]]
+    possible = list(Platform)
+    if choices.toolchain:
+        possible = [platform for platform in Platform if choices.toolchain in TOOLCHAINS_FOR[platform]]
     platform = choices.platform or (host if host in possible else possible[0])
     if platform not in possible:
         offered = " or ".join(TOOLCHAINS_FOR[platform])

@@ -19,12 +19,15 @@ class Lines:
 
 
 def lines_for(project: Path, built: BuiltWheel) -> Lines | None:
-    """None if no module needs any."""
-    modules = [module for module in binding_modules(built.wheel, built.inventory) if module.marks]
-    defines = [Define(each.name, tag, not each.ids) for each in modules if (tag := built.policy.tag_for(each.name))]
-    backend = read_recipe(project).backend
+    """Write the lines that give the project's own build the ids of `built`. None if no module needs any."""
+    defines = []
+    for module in binding_modules(built.wheel, built.inventory):
+        tag = built.policy.tag_for(module.name)
+        if tag and module.marks:
+            defines.append(Define(module.name, tag, is_nanobind=not module.ids))
     if not defines:
         return None
+    backend = read_recipe(project).backend
     if backend == "mesonpy":
         return Lines(project / "meson.build", meson_lines(defines))
     if "scikit_build_core" not in backend:
@@ -36,10 +39,12 @@ def lines_for(project: Path, built: BuiltWheel) -> Lines | None:
 
 
 def apply_lines(lines: Lines) -> bool:
-    """Whether the file had to change."""
+    """Put the lines into their file, and say whether it had to change."""
     if lines.file.name != "CMakeLists.txt":
         raise UsageError(f"--apply cannot edit {lines.file.name}", "Run without --apply, and add the lines by hand.")
     before = lines.file.read_bytes()
-    if (after := with_block(before, lines.text)) != before:
-        rewrite(lines.file, after)
-    return after != before
+    after = with_block(before, lines.text)
+    if after == before:
+        return False
+    rewrite(lines.file, after)
+    return True

@@ -3,52 +3,71 @@
 import filecmp
 import tempfile
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from coimport.commands.scan import binary_records
 from coimport.config.load import load_project
 from coimport.errors import UsageError
-from coimport.isolation.prebuilt import has_note, isolate_wheel, read_whole
-from coimport.model.findings import ranked
-from coimport.model.results import Result, WheelRecord
-from coimport.model.targets import Depth
+from coimport.isolation.given_wheels import read_whole
+from coimport.isolation.prebuilt import IsolatedWheel, isolate_wheel
+from coimport.isolation.retagging import has_note
+from coimport.isolation.usage import Usage
+from coimport.model.findings import Finding, ranked
+from coimport.model.results import BinaryRecord, Result, WheelRecord, binary_records
+from coimport.model.targets import RELEASE_TOOLCHAIN, Build, Depth, Target
+from coimport.release.usage import usage_without_plan
 from coimport.support.files import copy_file, file_sha256
 
 
 def isolate_wheels(wheels: Sequence[Path], out: Path) -> Result:
-    """The working folder's config applies, if it has one. No wheel is written unless all can be."""
+    """Write an isolated copy of each wheel, or of none. The working folder's config applies, if it has one."""
     _check_arguments(wheels, out)
-    config = load_project(Path(), required=False).config
+    project = load_project(Path(), required=False)
     given = {wheel.absolute(): read_whole(wheel.absolute()) for wheel in wheels}
+
+    def usage_on(target: Target) -> Usage:
+        return usage_without_plan(project, Build(target, RELEASE_TOOLCHAIN[target.platform]))
+
     with tempfile.TemporaryDirectory(prefix="coimport-") as scratch:
-        done = [
-            isolate_wheel(wheel, given, config.isolation, config.timeout, Path(scratch, str(index)))
-            for index, wheel in enumerate(given)
-        ]
-        changed = [each for each in done if each.wheel.is_relative_to(scratch)]
-        binaries = tuple(record for each in done for record in binary_records(each.inventory))
-        result = Result(
-            "isolate",
-            findings=ranked(finding for each in done for finding in each.findings),
-            depth=min((each.depth for each in changed), key=list(Depth).index, default=Depth.SCANNED),
-            modules=tuple(dict.fromkeys(each.module for each in binaries if each.module)),
-            binaries=binaries,
-        )
+        done = {}
+        for index, wheel in enumerate(given):
+            done[wheel] = isolate_wheel(wheel, given, project.config.isolation, usage_on, Path(scratch, str(index)))
+        result = _result(done)
         if result.verdict.exit_code:
-            return replace(result, binaries=(), notes=("No wheel was written.",))
-        for each in done:
-            _require_replaceable(out / each.wheel.name, each.wheel)
-        for each in done:
-            copy_file(each.wheel, out / each.wheel.name)
-        records = (WheelRecord(e.inventory.distributions[0].name, e.wheel.name, file_sha256(e.wheel)) for e in done)
-        notes = (
-            f"{e.wheel.name} was copied unchanged: it has no default id to change." for e in done if e not in changed
-        )
-        return replace(result, wheels=tuple(records), notes=tuple(notes))
+            return replace(result, binaries=(), wheels=(), notes=("No wheel was written.",))
+        for isolated in done.values():
+            _require_replaceable(out / isolated.wheel.name, isolated.wheel)
+        for isolated in done.values():
+            copy_file(isolated.wheel, out / isolated.wheel.name)
+        return result
+
+
+def _result(done: Mapping[Path, IsolatedWheel]) -> Result:
+    findings: list[Finding] = []
+    binaries: list[BinaryRecord] = []
+    notes: list[str] = []
+    wheels, depths = [], []
+    for original, isolated in done.items():
+        findings += isolated.findings
+        binaries += binary_records(isolated.inventory)
+        notes += isolated.notes
+        wheels.append(WheelRecord(isolated.inventory.distributions[0].name, original.name, file_sha256(isolated.wheel)))
+        if isolated.wheel == original:
+            notes.append(f"{original.name} was copied unchanged: it has no default id to change.")
+        else:
+            depths.append(isolated.depth)
+    return Result(
+        "isolate",
+        findings=ranked(findings),
+        depth=min(depths, key=list(Depth).index, default=Depth.SCANNED),
+        modules=tuple(dict.fromkeys(binary.module for binary in binaries if binary.module)),
+        binaries=tuple(binaries),
+        wheels=tuple(wheels),
+        notes=tuple(dict.fromkeys(notes)),
+    )
 
 
 def _check_arguments(wheels: Sequence[Path], out: Path) -> None:

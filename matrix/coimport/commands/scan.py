@@ -3,37 +3,44 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from coimport.commands.selection import Selection, with_profiles
 from coimport.install.requirements import Requirements
 from coimport.model.binaries import Inventory
-from coimport.model.findings import Gap, ranked
-from coimport.model.results import BinaryRecord, Result
+from coimport.model.findings import Finding, Gap, ranked
+from coimport.model.results import Result, binary_records
 from coimport.model.targets import Depth, Platform, host_target
-from coimport.rules import judge
+from coimport.plan.selection import Selection, with_profiles
+from coimport.rules import judge, judge_wheel
 from coimport.scan.contents import merged
 from coimport.scan.inventory import read_environment, read_wheels
+from coimport.scan.wheel_file import wheel_files
 
 
 def scan(selection: Selection) -> Result:
     given = selection.requirements
     wheels, others = given.wheels, given.with_items(item for item in given.items if not item.wheel)
-    inventory = merged([read_wheels(wheels), _read_installed(selection, others)])
+    by_wheel = {wheel: read_wheels([wheel]) for wheel in dict.fromkeys(wheels)}
+    unbuilt = [item for item in others.items if item.is_locked and item.url and not item.url.endswith(".whl")]
+    installed = _read_installed(selection, others.with_items(item for item in others.items if item not in unbuilt))
+    inventory = merged([*by_wheel.values(), installed])
     gaps = list(inventory.unreadable)
+    for item in unbuilt:
+        gaps.append(Gap(f"{item.name} has no wheel, and a build would run its code", "`coimport check` builds it."))
     if not inventory.distributions and not gaps:
         gaps.append(Gap("there is no distribution to scan", "Check the environment, or the requirements' markers."))
     return Result(
         "scan",
-        findings=ranked(selection.reproducing(judge(inventory), wheels)),
+        findings=ranked(selection.reproducing([*judge(inventory), *_wheel_faults(by_wheel, installed)], wheels)),
         incomplete=tuple(gaps),
         depth=Depth.SCANNED,
         binaries=binary_records(inventory),
     )
 
 
-def binary_records(inventory: Inventory) -> tuple[BinaryRecord, ...]:
-    return tuple(
-        BinaryRecord(each.distribution, each.path, each.module, each.pybind11_ids) for each in inventory.binaries
-    )
+def _wheel_faults(by_wheel: dict[Path, Inventory], installed: Inventory) -> list[Finding]:
+    findings = []
+    for wheel in wheel_files(by_wheel, installed):
+        findings += judge_wheel(wheel)
+    return findings
 
 
 def _site_folders(selection: Selection) -> tuple[Sequence[Path], Platform]:

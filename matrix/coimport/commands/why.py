@@ -6,10 +6,12 @@ from pathlib import Path
 
 from coimport.errors import IncompleteError, UsageError
 from coimport.hosts.commands import first_guess
-from coimport.hosts.terminal import Terminal
+from coimport.hosts.terminal import INPUT_HINT, INPUT_NOT_KEPT, Terminal
+from coimport.model.attempts import Attempt, Phase, Status
 from coimport.model.environments import Environment
+from coimport.model.records import ScenarioRecord
 from coimport.model.results import Result
-from coimport.model.scenarios import Attempt, Command, Ending, Phase, Scenario, ScenarioRecord, Status
+from coimport.model.scenarios import Command, Ending, Scenario
 from coimport.model.targets import host_target
 from coimport.probe.prober import Prober, Recording
 from coimport.probe.standalone.event_log import UNWRITABLE
@@ -26,7 +28,8 @@ class WhyOptions:
 def why(command: Sequence[str], options: WhyOptions, before_rerun: Callable[[], None] = lambda: None) -> Result:
     _validate(command, options)
     words, guess = first_guess(command, host_target())
-    watcher, scenario = Prober(guess, options.timeout, terminal=Terminal()), Scenario((), command=Command(words))
+    terminal = Terminal(is_for_one_run=options.once)
+    watcher, scenario = Prober(guess, options.timeout, terminal=terminal), Scenario((), command=Command(words))
     passed: list[Attempt] = []
     for turn in range(options.repeat):
         if turn == 1:
@@ -40,8 +43,13 @@ def why(command: Sequence[str], options: WhyOptions, before_rerun: Callable[[], 
                 failure = watched_failure(command, scenario, recording, watcher, environment)
                 break
         passed.append(attempt)
+        if attempt.is_interrupted and options.repeat > 1:
+            raise KeyboardInterrupt
     else:
         return _clean(passed, environment, options)
+    if not terminal.can_run_again:
+        result = failure.explained(passed, once=True, fix=None)
+        return replace(result, notes=(f"The command was not run again, as {INPUT_NOT_KEPT}. {INPUT_HINT}",))
     if not passed and not options.once and not attempt.is_interrupted:
         before_rerun()
     return failure.explained(passed, once=options.once, fix=options.fix)
@@ -55,7 +63,7 @@ def _validate(command: Sequence[str], options: WhyOptions) -> None:
     if options.once and (options.repeat > 1 or options.fix):
         raise UsageError("--repeat and --fix run the command again, and --once forbids that", "Leave one of them out.")
     if options.fix:
-        from coimport.commands.fix import claim
+        from coimport.fixes.folder import claim
 
         claim(options.fix)
 
@@ -97,7 +105,7 @@ def _clean(attempts: Sequence[Attempt], environment: Environment, options: WhyOp
         notes=(f"The command ended cleanly{f' in all {options.repeat} runs' * (options.repeat > 1)}.{hint}",),
     )
     if options.fix:
-        from coimport.commands.fix import with_fixes
+        from coimport.fixes.remedies import with_fixes
 
         return with_fixes(result, None, options.fix)
     return result

@@ -27,14 +27,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--contracts", action="store_true", help="also try the peers on inputs known to crash them")
     repeatable("--model", "models", "FILE", "an ONNX model of your own, for the contracts")
     repeatable("--profile", "profiles", "FILE", "a peer profile of your own")
-    parser.add_argument("--vary", metavar="NAME", help="find which releases of this package work with the rest")
+    search = parser.add_mutually_exclusive_group()
+    search.add_argument("--vary", metavar="NAME", help="find which releases of this package work with the rest")
+    search.add_argument("--since", type=Path, metavar="OLD", help="find which change from this file to -r broke it")
     parser.add_argument("--fix", type=Path, metavar="DIR", help="write each fix that is seen to work into DIR")
     options.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from coimport.checks.options import CheckOptions
     from coimport.cli.output import report_result, showing_progress
-    from coimport.commands.check import CheckOptions, check
+    from coimport.commands.check import check
     from coimport.model.scenarios import Ending
 
     chosen = CheckOptions(
@@ -55,6 +58,10 @@ def run(arguments: argparse.Namespace) -> int:
             from coimport.commands.vary import vary
 
             result = vary(options.selection_of(arguments), chosen, arguments.vary)
+        elif arguments.since:
+            from coimport.commands.since import since
+
+            result = since(options.selection_of(arguments), chosen, arguments.since)
         else:
             result = check(options.selection_of(arguments), chosen)
     return report_result(result, arguments)
@@ -62,9 +69,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _exercises(given: list[str]) -> dict[str, Path]:
     exercises = {}
-    for each in given:
-        module, _, path = each.partition("=")
+    for pair in given:
+        module, _, path = pair.partition("=")
         if not path or module in exercises:
-            raise UsageError(f"cannot use --exercise {each}", "Give one MODULE=FILE for each module.")
+            raise UsageError(f"cannot use --exercise {pair}", "Give one MODULE=FILE for each module.")
         exercises[module] = Path(path)
     return exercises

@@ -9,11 +9,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from coimport.cli.output import show_rows
-    from coimport.commands.doctor import examine
+    from coimport.cli.output import show_rows, showing_progress
+    from coimport.commands.doctor import abilities_of
     from coimport.config.load import load_project
+    from coimport.model.findings import Verdict
 
     project = load_project(arguments.config, required=False)
-    abilities = examine(project, arguments.builder or project.config.builder)
-    show_rows([(each.what, "ready" if each.ready else "not here", each.detail) for each in abilities])
-    return 0
+    with showing_progress():
+        abilities = abilities_of(project, arguments.builder or project.config.builder)
+    rows = []
+    for ability in abilities:
+        state = "ready" if ability.ready else "not here"
+        rows.append((ability.what, "blind" if ability.is_blind else state, ability.detail))
+    show_rows(rows)
+    is_blind = any(ability.is_blind for ability in abilities)
+    return Verdict.INCOMPLETE.exit_code if is_blind else 0

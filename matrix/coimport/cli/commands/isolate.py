@@ -29,7 +29,9 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.out:
         from coimport.commands.isolate_wheels import isolate_wheels
 
-        wheels = [each for path in arguments.paths for each in sorted(path.glob("*.whl")) or [path]]
+        wheels = []
+        for path in arguments.paths:
+            wheels += sorted(path.glob("*.whl")) or [path]
         with showing_progress():
             result = isolate_wheels(wheels, arguments.out)
         return report_result(result, arguments)

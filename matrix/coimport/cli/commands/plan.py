@@ -10,7 +10,7 @@ from coimport.cli import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--wheels", type=Path, metavar="DIR", help="make the cells from the wheels in DIR")
+    options.add_what_to_test(parser)
     parser.add_argument("--github", action="store_true", help="print the GitHub Actions job matrix as JSON")
     parser.add_argument("--lock", type=Path, metavar="FILE", help="pin the cells and their peers' versions in FILE")
     options.add_config(parser)
@@ -19,27 +19,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from coimport.cli.output import showing_progress
-    from coimport.commands.plan import draft_plan, lock_plan
+    from coimport.commands.plan import make_plan
     from coimport.config.load import load_project
     from coimport.plan.jobs import job_matrix
+    from coimport.plan.overrides import with_overrides
+    from coimport.plan.peer_ranges import ranges_of_extras, ranges_to_span, subject_dependencies
     from coimport.plan.remarks import builds_left_out, plan_notes
     from coimport.plan.table import plan_table
-    from coimport.plan.wheelhouse import read_wheelhouse
     from coimport.support.files import write_json
 
-    project = load_project(arguments.config, required=not arguments.wheels, upward=True)
+    what = options.what_to_test(arguments)
+    project = load_project(arguments.config, required=what.builds, upward=True)
     with showing_progress():
-        files = read_wheelhouse(arguments.wheels) if arguments.wheels else ()
-        plan = lock_plan(project, files, fresh=True) if arguments.lock else draft_plan(project, files)
+        plan = make_plan(project, what, lock=bool(arguments.lock), fresh=True)
+    project = with_overrides(project, plan.overrides)
     for path in filter(None, (arguments.lock, arguments.json)):
         write_json(path, plan)
-    matrix = json.dumps(job_matrix(plan.cells))
+
+    matrix = json.dumps(job_matrix(plan.cells, project.config))
     print(matrix if arguments.github else plan_table(plan), flush=True)
     for finding in builds_left_out(plan, project):
         print(f"warning: {finding.message}\n  To fix it, {finding.maintainers}.", file=sys.stderr)
     for note in plan_notes(plan, project):
         print(f"note: {note}", file=sys.stderr)
-    if project.config.peer_versions in ("ends", "minors") and not arguments.lock:
+    dependencies = subject_dependencies(project, plan.files)
+    if not arguments.lock and any(
+        ranges_to_span(cell, project.config, dependencies) or ranges_of_extras(cell, project.config, dependencies)
+        for cell in plan.cells
+    ):
         print("note: The cells for older releases of the peers are added by --lock, and by `run`.", file=sys.stderr)
     if arguments.github and os.environ.get("GITHUB_OUTPUT"):
         from github_action_utils import set_output

@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from coimport.cli.output import show_result
-    from coimport.commands.report import load_result
+    from coimport.release.results import load_result
     from coimport.support.files import write_text
     from coimport.support.ownership import require_replaceable
 

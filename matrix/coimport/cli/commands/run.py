@@ -5,10 +5,10 @@ from coimport.cli import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--wheels", type=Path, metavar="DIR", help="test the wheels in DIR, and build nothing")
+    options.add_what_to_test(parser)
     parser.add_argument(
         "--cell", dest="cells", action="append", default=[], metavar="GLOB",
-        help="cells that must run (default: those that can run here; if it builds, one Python per platform)",
+        help="cells or jobs that must run (default: what can run here; if it builds, one Python per platform)",
     )  # fmt: skip
     parser.add_argument("--all", action="store_true", help="build and test every Python")
     parser.add_argument("--plan", type=Path, metavar="FILE", help="follow a plan from `coimport plan --lock`")
@@ -32,14 +32,15 @@ def run(arguments: argparse.Namespace) -> int:
 
     chosen = RunOptions(
         out=arguments.out or options.DEFAULT_OUT,
+        what=options.what_to_test(arguments),
         cells=tuple(arguments.cells),
         every_python=arguments.all,
         plan=arguments.plan,
         builder=arguments.builder,
         isolate=not arguments.no_isolate,
         artifacts=tuple(arguments.artifacts),
-        wheels=arguments.wheels,
     )
     with showing_progress():
-        result = run_matrix(load_project(arguments.config, required=not arguments.wheels, upward=True), chosen)
+        needs_config = chosen.what.builds and not chosen.plan  # a plan may be for a release
+        result = run_matrix(load_project(arguments.config, required=needs_config, upward=True), chosen)
     return report_result(result, arguments)

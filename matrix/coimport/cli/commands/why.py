@@ -30,7 +30,9 @@ def run(arguments: argparse.Namespace) -> int:
     from coimport.cli.output import report_result, showing_progress
     from coimport.commands.why import WhyOptions, why
 
-    words = arguments.words[arguments.words[:1] == ["--"] :]
+    words = arguments.words
+    if words[:1] == ["--"]:
+        words = words[1:]
     with contextlib.ExitStack() as stack:
 
         def before_rerun() -> None:

@@ -1,1 +1,0 @@
-"""The steps of `coimport run`."""

@@ -1,0 +1,1 @@
+"""The remedies that `--fix` tries, and the folder that it writes them to."""

@@ -1,0 +1,1 @@
+"""The cells of a release, and the folder that holds their evidence."""
