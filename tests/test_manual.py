@@ -7,7 +7,7 @@ import pytest
 
 from helpers.tools import REPOSITORY, require_linux
 
-PAGES = [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/**/*.md")]
+PAGES = [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("[!.]*/README.md"), *REPOSITORY.glob("docs/**/*.md")]
 
 
 def anchors_of(page):
@@ -16,13 +16,15 @@ def anchors_of(page):
 
 
 def test_every_link_leads_somewhere():
-    broken = []
+    broken, followed = [], set()
     for page in PAGES:
         for file, anchor in re.findall(r"\]\((?!https:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
             target = page.parent / file if file else page
+            followed.add(target.name)
             if not target.exists() or (anchor and anchor not in anchors_of(target)):
                 broken.append((page.name, file, anchor))
     assert broken == []
+    assert "tutorial.md" in followed
 
 
 @pytest.mark.slow

@@ -1,12 +1,15 @@
 """Imports point one way, only the CLI exits, and the rules' pages match the code."""
 
 import ast
+import dataclasses
+import functools
 import subprocess
 import sys
 
 import pytest
 
 from coimport.rules import read_rule, reference_page, rule_names
+from coimport.rules.evidence.rule import Rule
 from helpers.tools import REPOSITORY, coimport
 
 PACKAGE = REPOSITORY / "matrix" / "coimport"
@@ -62,7 +65,36 @@ def test_every_rule_in_the_code_is_explained():
 @pytest.mark.parametrize("name", rule_names())
 def test_every_explained_rule_is_in_the_code(name):
     assert all(read_rule(name).sections.values())
-    assert any(f'"{name}"' in path.read_text("utf-8") for path in SOURCES)
+    rule = read_rule(name)
+    hooks = [getattr(rule, field.name) for field in dataclasses.fields(rule) if callable(field.default)]
+    has_logic = any(hook is not Rule.explain for hook in hooks)
+    own_file = PACKAGE / "rules" / f"{name.replace('-', '_')}.py"
+    assert has_logic or name in names_in_findings() or is_imported_elsewhere(own_file)
+
+
+@functools.cache
+def names_in_findings():
+    """Every string that the code outside rules/ holds, and the first argument of each finding inside it."""
+    names = set()
+    for path in SOURCES:
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if part_of(path) != "rules" and isinstance(node, ast.Constant):
+                names.add(node.value)
+            elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("Finding", "Cause") and node.args:
+                names.add(getattr(node.args[0], "value", None))
+    return names
+
+
+def is_imported_elsewhere(rule_file):
+    module = f"coimport.rules.{rule_file.stem}"
+    return any(name.startswith(module) for path in SOURCES for name in imports_of(path))
+
+
+def test_the_engine_and_the_commands_import_no_rule():
+    named = tuple(f"coimport.rules.{name.replace('-', '_')}" for name in rule_names())
+    users = [path for path in SOURCES if part_of(path) in ("engine", "commands")]
+    assert users
+    assert [path.name for path in users if any(name.startswith(named) for name in imports_of(path))] == []
 
 
 def test_the_rules_page_is_current():

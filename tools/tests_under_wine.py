@@ -1,5 +1,9 @@
-"""Installs coimport for Windows Python, and runs pytest there under Wine. Arguments go to pytest."""
+"""Installs coimport for Windows Python, and runs pytest there under Wine. Arguments go to pytest.
 
+Tests that compile are skipped, unless COIMPORT_MSVC names your own MSVC.
+"""
+
+import os
 import subprocess
 import sys
 import tempfile
@@ -8,6 +12,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
+from coimport.build import msvc
 from coimport.hosts.wine import windows_path, wine_command, wine_environment
 from coimport.install.environments import provide_environment
 from coimport.install.interpreters import find_interpreter
@@ -37,13 +42,22 @@ def variables_for(environment: Environment, scratch: Path) -> dict[str, str]:
     # An extension module's DLLs are not looked for on the path.
     (scratch / "sitecustomize.py").write_text("import os; os.add_dll_directory(os.path.dirname(__file__))")
     libraries = environment.interpreter.executable.parent / "Library" / "bin"
-    return wine_environment() | {
-        "WINEPATH": f"{windows_path(scratch)};{windows_path(libraries)}",
-        "PYTHONPATH": windows_path(scratch),
-        "COIMPORT_CACHE": windows_path(scratch / "cache"),
-        "UV_CACHE_DIR": windows_path(scratch / "uv"),
-        "COIMPORT_TESTS_NO_SKIP": "",  # there is no compiler or git on this side
-    }
+    folders, compiler_variables = [scratch, libraries], {}
+    if msvc.FOLDER_VARIABLE in os.environ:  # as in a developer prompt
+        copy = msvc.find_copy()
+        folders += copy.programs
+        compiler_variables = copy.variables() | {"VSCMD_ARG_TGT_ARCH": "x64"}
+    return (
+        wine_environment()
+        | compiler_variables
+        | {
+            "WINEPATH": ";".join(map(windows_path, folders)),
+            "PYTHONPATH": windows_path(scratch),
+            "COIMPORT_CACHE": windows_path(scratch / "cache"),
+            "UV_CACHE_DIR": windows_path(scratch / "uv"),
+            "COIMPORT_TESTS_NO_SKIP": "",  # there is no git on this side
+        }
+    )
 
 
 def run_pytest(environment: Environment, variables: dict[str, str], arguments: list[str]) -> int:

@@ -4,15 +4,18 @@ import pytest
 import yaml
 
 from coimport.adopt.origin import requirement_for, source_in
+from coimport.adopt.publisher import Publisher, find_publishers
 from coimport.config.load import load_project
 from coimport.errors import UsageError
 from coimport.plan.cells import plan_cells
 from helpers.adopters import commit_all
 from helpers.tools import coimport, write_files
 
-PYPROJECT = "# mine\n[project]\nname   = 'demo'  # aligned\nrequires-python = '>=3.12'"
+PYPROJECT = "# café\n[project]\nname   = 'demo'  # aligned\nrequires-python = '>=3.12'"
 SOURCE = "git+https://example.com/team/coimport@v1"
 WORKFLOW = ".github/workflows/coimport.yml"
+WEEKLY = ".github/workflows/coimport-weekly.yml"
+UPLOADER = "jobs:\n  up:\n    needs: wheels\n    steps:\n      - run: twine upload dist/*\n"
 
 
 def init(folder, *arguments):
@@ -23,11 +26,17 @@ def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def jobs_in(folder):
+    return yaml.safe_load((folder / WORKFLOW).read_text())["jobs"]
+
+
 def requirement_in(folder):
     return yaml.safe_load((folder / WORKFLOW).read_text())["env"]["COIMPORT_REQUIREMENT"]
 
 
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r\n")]
+)
 def test_init_only_appends_and_does_so_once(tmp_path, encoding, newline):
     (tmp_path / "pyproject.toml").write_text(PYPROJECT, encoding, newline=newline)
     write_files(tmp_path, {"noxfile.py": f"import nox{newline}"})
@@ -68,7 +77,12 @@ def test_a_project_in_a_subfolder_with_its_own_matrix_session(tmp_path):
 
 @pytest.mark.parametrize(
     ("files", "arguments"),
-    [({}, []), ({"pyproject.toml": "[project"}, []), ({"pyproject.toml": ""}, ["--source", "coimport"])],
+    [
+        ({}, []),
+        ({"pyproject.toml": "[project"}, []),
+        ({"pyproject.toml": "", ".github/workflows/a.yml": "a: ["}, []),
+        ({"pyproject.toml": ""}, ["--source", "coimport"]),
+    ],
 )
 def test_nothing_is_written_after_bad_input(tmp_path, files, arguments):
     before = snapshot(write_files(tmp_path, files))
@@ -175,7 +189,56 @@ def test_an_existing_publisher_gets_no_rival(tmp_path, needs, steps, expected):
 def test_a_workflow_that_only_mentions_publishing_is_no_publisher(tmp_path):
     text = "on: push\njobs:\n  test:\n    steps:\n      - run: pytest # and later, twine upload\n"
     init(write_files(tmp_path, {"pyproject.toml": PYPROJECT, ".github/workflows/tests.yml": text}))
-    assert "publish" in yaml.safe_load((tmp_path / WORKFLOW).read_text())["jobs"]
+    assert "build" in jobs_in(tmp_path)
+
+
+def test_only_publish_writes_a_job_that_uploads(tmp_path):
+    init(write_files(tmp_path, {"pyproject.toml": PYPROJECT}))
+    assert list(jobs_in(tmp_path)) == ["plan", "build", "gate"]
+    assert "trusted publisher" in init(tmp_path, "--publish").text
+    assert list(jobs_in(tmp_path)) == ["plan", "build", "gate", "publish"]
+    assert "Nothing was changed" in init(tmp_path, "--publish").text
+
+
+def test_publish_is_refused_where_another_job_uploads(tmp_path):
+    before = snapshot(write_files(tmp_path, {"pyproject.toml": PYPROJECT, ".github/workflows/up.yml": UPLOADER}))
+    assert init(tmp_path, "--publish").code == 2
+    assert snapshot(tmp_path) == before
+
+
+def test_a_project_that_keeps_its_build_jobs_gets_nothing_for_building(tmp_path):
+    pyproject = f'{PYPROJECT}\n[tool.cibuildwheel]\ntest-command = "pytest"\n'
+    ran = init(write_files(tmp_path, {"pyproject.toml": pyproject, ".github/workflows/up.yml": UPLOADER}))
+    assert load_project(tmp_path).given == {"test-command"}
+    assert not (tmp_path / "noxfile.py").exists()
+    assert ran.text.strip().endswith(": coimport run --release demo")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{jobs: {up: {needs: [w], steps: [{run: twine upload dist/*}]}}}",
+        "x: &up {needs: w, steps: [{run: uv publish}]}\njobs:\n  up: *up\n",
+        "jobs:\n  up:\n    needs: w\n    steps:\n    - uses: PyO3/maturin-action@v1\n      with: {command: upload}\n",
+    ],
+)
+def test_a_publisher_is_found_in_any_style_of_yaml(tmp_path, text):
+    write_files(tmp_path, {"other.yml": text})
+    assert find_publishers(tmp_path / "own.yml") == [Publisher(tmp_path / "other.yml", ("up",), ("w",), "*")]
+
+
+def test_the_weekly_workflow_tests_the_newest_release_with_the_same_coimport(tmp_path):
+    init(write_files(tmp_path, {"pyproject.toml": PYPROJECT}), "--source", SOURCE)
+    (tmp_path / WEEKLY).unlink()  # as in a project that 0.2 set up
+    init(tmp_path)
+    weekly = yaml.safe_load((tmp_path / WEEKLY).read_text())
+    assert weekly["env"]["COIMPORT_REQUIREMENT"] == requirement_in(tmp_path)
+    assert "coimport plan --release demo --pre" in str(weekly["jobs"]["plan"])
+
+
+def test_a_private_projects_name_is_not_looked_up_each_week(tmp_path):
+    init(write_files(tmp_path, {"pyproject.toml": f"{PYPROJECT}\nclassifiers = ['Private :: Do Not Upload']"}))
+    assert not (tmp_path / WEEKLY).exists()
 
 
 def test_every_job_that_publishes_is_put_behind_the_gate(tmp_path):

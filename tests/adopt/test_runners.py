@@ -55,11 +55,10 @@ def test_tox_adds_nothing_to_a_project_without_a_config(tmp_path):
     assert (code, "matrix" in listed) == (0, False)
 
 
-@pytest.mark.parametrize("earlier", ["", "\n\nfrom coimport.nox import add_sessions  # noqa: E402\n\nadd_sessions()\n"])
-def test_the_other_sessions_work_where_coimport_is_not_installed(tmp_path, earlier):
+def test_the_other_sessions_work_where_coimport_is_not_installed(tmp_path):
     configured(tmp_path, 'pythons = ["3.12"]')
     noxfile = "import nox\n\n@nox.session(python=False)\ndef mine(session): ...\n"
-    write_files(tmp_path, {"noxfile.py": noxfile + earlier})
+    write_files(tmp_path, {"noxfile.py": noxfile})
     coimport("init", cwd=tmp_path, with_json=False)
     without = "import sys, nox; sys.modules['coimport'] = None; nox.main()"
     done = subprocess.run([sys.executable, "-c", without, "-s", "mine"], cwd=tmp_path, capture_output=True, text=True)

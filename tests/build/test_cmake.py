@@ -117,8 +117,8 @@ def test_groups_and_keep(tmp_path, build):
 @pytest.mark.slow
 def test_wheel_scope_and_no_isolation(tmp_path, build):
     project = three_modules(tmp_path, more='[tool.coimport.isolation]\nscope = "wheel"')
-    assert all(wheel_tag("pkg") in each for each in ids_of(build(project)).values())
-    assert all("_v11_system_" in each for each in ids_of(build(project, "--no-isolate")).values())
+    assert {wheel_tag("pkg") in found for found in ids_of(build(project)).values()} == {True}
+    assert {"_v11_system_" in found for found in ids_of(build(project, "--no-isolate")).values()} == {True}
 
 
 def test_modules_that_link_one_pybind11_helper_are_grouped(tmp_path, build):

@@ -127,7 +127,7 @@ def test_a_mac_wheel_gets_its_ad_hoc_signature_renewed(tmp_path):
     both = universal(*(tools.module("macos", "core", code, arch=arch) for arch in ("aarch64", "x86_64")))
     wheel = make_wheel(tmp_path, "alpha", {"alpha/core.so": both}, tag="py3-none-macosx_11_0_universal2")
     ran = isolate(wheel, out=tmp_path / "out")
-    assert ids_of(ran) != {"alpha.core": DEFAULT}
+    assert ids_of(ran)["alpha.core"] != DEFAULT
     changed = zipfile.ZipFile(tmp_path / "out" / wheel.name).read("alpha/core.so")
     assert DEFAULT.encode() not in changed
 

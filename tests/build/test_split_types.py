@@ -69,10 +69,12 @@ def test_without_auto_group_each_way_of_sharing_is_named_in_the_fix(tmp_path, bu
 
 
 @pytest.mark.slow
-def test_modules_that_each_bind_a_type_locally_stay_apart_with_a_warning(tmp_path, build):
+def test_modules_that_each_bind_a_type_locally_still_accept_each_others_objects(tmp_path, build):
     body = BIND_SHAPE.replace('"Shape"', '"Shape", py::module_local()')
-    ran = build(project_of(tmp_path, {"_a": body, "_b": body}))
-    assert (len(set(ids_of(ran).values())), ran.rules) == (2, ["local-type"])
+    body += 'm.def("sides", [](const geo::Shape &shape) { return shape.sides; });'
+    ran = build(project_of(tmp_path / "project", {"_a": body, "_b": body}))
+    assert ran.rules == ["local-type"]
+    run_with(ran, tmp_path, "from pkg import _a, _b; assert _b.sides(_a.Shape()) == 4")
 
 
 @pytest.mark.slow
@@ -127,18 +129,18 @@ def test_symbols_read_the_same_from_msvc_and_from_gcc():
     microsoft = [
         "private: static void __cdecl pybind11::class_<struct a::D<int,class a::E>,struct a::B>::init_instance(void *)",
         "public: __cdecl pybind11::detail::type_caster_base<struct a::T>::type_caster_base<struct a::T>(void)",
-        "struct a::T `RTTI Type Descriptor'",
+        "void __cdecl pybind11::register_exception_translator(void (__cdecl *&&)(class std::exception_ptr))",
     ]
     itanium = [
         "pybind11::class_<a::D<int, a::E>, a::B>::init_instance(void*)",
         "pybind11::detail::type_caster_base<a::T>::type_caster_base()",
-        "typeinfo name for a::T",
+        "pybind11::register_exception_translator(void (*&&)(std::__exception_ptr::exception_ptr))",
     ]
     expected = {
         "binds": ["a::D<int,a::E>"],
         "extends": ["a::B"],
         "uses": ["a::T"],
         "takes": ["a::T"],
-        "knows": ["a::T"],
+        "registers": ["exception translators"],
     }
-    assert read_facts(microsoft) == read_facts(itanium) == expected | {"translates": []}
+    assert read_facts(microsoft) == read_facts(itanium) == expected

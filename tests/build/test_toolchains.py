@@ -5,13 +5,14 @@ import os
 
 import pytest
 
+from coimport.build.toolchains import toolchain_variables
 from coimport.isolation.subjects import compiler_findings
 from coimport.model.targets import Build, Platform, Target, Toolchain
 from coimport.scan.inventory import read_environment
 from coimport_buildcfg.tags import module_tag
 from helpers.native import library
 from helpers.projects import cmake_project, ids_of, light_module
-from helpers.tools import require, unavailable
+from helpers.tools import posix_only, require, unavailable
 from scan.toolbox import with_toolset
 
 
@@ -63,3 +64,22 @@ def test_a_mingw_module_is_refused_for_an_msvc_build(tmp_path):
     with_toolset(file, 14, 44)
     file.write_bytes(file.read_bytes().replace(b"msvcrt.dll", b"others.dll"))
     assert (rules(Toolchain.MSVC), rules(Toolchain.MINGW)) == ([], [("wrong-compiler", "error")])
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("users", "arch", "flags", "platform"),
+    [
+        ({}, "arm64", "-arch arm64", "macosx-11.0-arm64"),
+        ({"MACOSX_DEPLOYMENT_TARGET": "14"}, "x86_64", "-arch x86_64", "macosx-14.0-x86_64"),
+        ({"ARCHFLAGS": "-arch arm64 -arch x86_64"}, "arm64", None, None),
+    ],
+)
+def test_a_mac_builds_for_the_cells_own_cpu(tmp_path, monkeypatch, users, arch, flags, platform):
+    require("clang++")
+    for name in ("ARCHFLAGS", "_PYTHON_HOST_PLATFORM", "MACOSX_DEPLOYMENT_TARGET"):
+        monkeypatch.delenv(name, raising=False)
+    for name, value in users.items():
+        monkeypatch.setenv(name, value)
+    variables = toolchain_variables(Build(Target(Platform.MACOS, arch, "3.12"), Toolchain.CLANG), tmp_path)
+    assert (variables.get("ARCHFLAGS"), variables.get("_PYTHON_HOST_PLATFORM")) == (flags, platform)

@@ -1,17 +1,23 @@
 import socket
-import sys
 
 import pytest
 
+from helpers.compilers import HERE
+from helpers.tools import unavailable
 
-@pytest.fixture(autouse=True)
-def on_linux():
-    if sys.platform != "linux":
-        pytest.skip("these build Linux libraries, and run Windows ones under Wine")
+# The tests of the probe and the engine. The other files lean on Linux's signals, /proc or tools throughout.
+RUN_ON_EVERY_SYSTEM = ("api", "causes", "clashes", "hidden_faults", "mirrors", "outcomes", "shutdown", "why")
 
 
-@pytest.fixture(params=["linux", "windows"])
+@pytest.fixture(autouse=True, scope="module")
+def on_a_system_that_suits(request):
+    if HERE != "linux" and request.path.stem.removeprefix("test_") not in RUN_ON_EVERY_SYSTEM:
+        unavailable("this needs Linux")
+
+
+@pytest.fixture(params=["linux", "windows"] if HERE == "linux" else [HERE])
 def platform(request):
+    """This machine's, and on Linux also Windows under Wine."""
     return request.param
 
 

@@ -9,7 +9,9 @@ import pytest
 
 from check.test_shutdown import PLUGIN, USER, died_in
 from coimport.install.environments import provide_site
-from coimport.model.targets import Platform, Target
+from coimport.model.environments import Interpreter
+from coimport.model.targets import Depth, Platform, Target
+from coimport.release.builtin_controls import run_builtin_controls
 from coimport.support.conda import conda_python
 from helpers.native import PRELUDE, files_of
 from helpers.projects import PYBIND11
@@ -105,3 +107,15 @@ def test_a_call_into_nowhere_is_traced_to_its_caller(tmp_path, check):
     ran = check("alpha", {"alpha/__init__.py": start, "alpha/user.so": compiled(tmp_path, "user.so", source, "-O2")})
     assert (ran.code, ran.first["order"]) == (1, ["onnxruntime", "alpha"]), ran.text
     assert ran.first["stacks"][0]["frames"][0]["library"] == "alpha/user.so"
+
+
+def test_the_builtin_controls_are_caught(tmp_path, emulator):
+    """Every cell on an Arm runner needs them."""
+    prefix = conda_python(ARM)
+    start = f'#!/bin/sh\nexec {shlex.join(emulator)} -0 "$0" {shlex.quote(str(prefix / "bin/python3.11"))} "$@"\n'
+    python = write_files(tmp_path, {"bin/python3.11": start}) / "bin/python3.11"
+    python.chmod(0o755)
+    (tmp_path / "lib").symlink_to(prefix / "lib")
+    records, gaps = run_builtin_controls(Interpreter(ARM, python, Depth.NATIVE))
+    assert gaps == ()
+    assert "builtin:use-after-teardown" in [record.name for record in records]

@@ -2,7 +2,8 @@
 
 import pytest
 
-from helpers.native import check, files_of, library, package, solver_user
+from helpers.native import SO, check, files_of, library, package, solver_user
+from helpers.tools import linux_only
 
 RAISES = "if 'alpha' in sys.modules: raise ValueError('not together')"
 GLOBAL = "ctypes.CDLL(lib._name, os.RTLD_GLOBAL)"
@@ -30,12 +31,13 @@ DECOYS = {
         package(folder, "beta", RAISES, [library(folder, "libomp", SHARED)]),
     ),
     "library-name-clash": lambda folder: (
-        solver_user(folder, "alpha", ["more", "solve"], "linux"),
-        solver_user(folder, "beta", ["solve"], "linux", RAISES),
+        solver_user(folder, "alpha", ["more", "solve"]),
+        solver_user(folder, "beta", ["solve"], code=RAISES),
     ),
 }
 
 
+@linux_only
 @pytest.mark.parametrize("rule", DECOYS)
 def test_a_hazard_that_is_present_is_not_the_cause(tmp_path, rule):
     ran = check(*DECOYS[rule](tmp_path))
@@ -43,21 +45,25 @@ def test_a_hazard_that_is_present_is_not_the_cause(tmp_path, rule):
     assert ran.first["today"] == "import beta before alpha"
 
 
+@linux_only
 def test_a_heap_overflow_is_no_wrong_free(tmp_path):
-    source = "API void f() { auto p = (volatile char *) malloc(2000), q = (volatile char *) malloc(2000);"
+    """The blocks must be neighbours, or the damage is found by whichever code allocates next."""
+    source = "API void f() { volatile char *p, *q = 0;"
+    source += "do p = q, q = (volatile char *) malloc(2000); while ((size_t) q - (size_t) p > 2048);"
     source += "for (int i = 0; i < 2040; i++) p[i] = 65; free((void *) q); free((void *) p); }"
     ran = check(package(tmp_path, "alpha", "lib.f()", [library(tmp_path, "a", source, flags=["-O0"])]))
     assert (ran.rules, files_of(ran.first)[0], "heap was damaged" in ran.first["mechanism"]) == (
         ["fails-alone"],
-        "alpha/a.so",
+        f"alpha/a{SO}",
         True,
     )
 
 
+@linux_only
 @pytest.mark.parametrize(
     ("change", "expectation", "words"),
     [
-        ('setenv("DATA_HOME", "/x", 1)', "os.system('test -z \"$DATA_HOME\"') == 0", "DATA_HOME from unset to '/x'"),
+        ('setenv("DATA_HOME", "/x", 1)', "os.system('test -z \"$DATA_HOME\"') == 0", "variable DATA_HOME"),
         ('chdir("/")', "os.getcwd() != '/'", "the working folder"),
         ('setlocale(LC_NUMERIC, "C.UTF-8")', "__import__('locale').setlocale(1) == 'C'", "the locale"),
         ("signal(SIGCHLD, SIG_IGN)", "os.system('exit 3') == 768", "SIGCHLD from the default action to ignored"),
@@ -69,7 +75,7 @@ def test_an_import_that_changes_the_process(tmp_path, change, expectation, words
     ran = check(alpha, package(tmp_path, "beta"), exercises={"beta": f"import os\nassert {expectation}"})
     assert (ran.rules, files_of(ran.first)[0], words in ran.first["message"]) == (
         ["process-state-changed"],
-        "alpha/a.so",
+        f"alpha/a{SO}",
         True,
     ), ran.text
 
@@ -80,6 +86,7 @@ def test_a_new_variable_is_a_warning_only_if_another_package_reads_it(tmp_path, 
     assert (ran.code, ran.rules) == (0, rules)
 
 
+@linux_only
 def test_a_fork_after_a_thread_pool(tmp_path):
     source = "API void work() {\n#pragma omp parallel num_threads(2)\n{ usleep(1); } }"
     alpha = package(tmp_path, "alpha", "", [library(tmp_path, "a", source, flags=["-fopenmp"])])
@@ -90,3 +97,10 @@ def test_a_fork_after_a_thread_pool(tmp_path):
         True,
         True,
     )
+
+
+def test_equal_libraries_of_two_wheels_are_two_libraries_as_under_pip(tmp_path):
+    counter = library(tmp_path, "counter", "API int count() { static int calls; return ++calls; }")
+    alpha, beta = (package(tmp_path, name, "assert lib.count() == 1", [counter]) for name in ("alpha", "beta"))
+    ran = check(alpha, beta)
+    assert ran.code == 0, ran.text

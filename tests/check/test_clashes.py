@@ -2,13 +2,13 @@
 
 import shlex
 import subprocess
-import sys
 
-from helpers.native import PYTHON_H, TAGS, check, files_of, library, package, solver_user
-from helpers.tools import coimport
+from helpers.native import HERE, MODULE, PYTHON_H, SO, TAGS, check, files_of, library, package, solver_user
+from helpers.tools import coimport, linux_only, python_in, users_python
 from helpers.wheels import make_wheel
 
 
+@linux_only
 def test_one_name_for_two_libraries(tmp_path, platform):
     """Wine would stub the missing export and exit 0."""
     old = solver_user(tmp_path, "alpha", ["solve"], platform)
@@ -23,13 +23,15 @@ def test_one_name_for_two_libraries(tmp_path, platform):
     assert (again.code, again.first["culprits"]) == (1, ran.first["culprits"])
 
 
+@linux_only
 def test_a_preloaded_library_is_named(tmp_path):
     stale = library(tmp_path / "host", "libsolver", "API int solve() { return 1; }")
-    wheel = solver_user(tmp_path, "beta", ["solve", "solver_open"], "linux")
+    wheel = solver_user(tmp_path, "beta", ["solve", "solver_open"])
     ran = check(wheel, f"--preload={stale}")
     assert (ran.code, ran.first["rule"], files_of(ran.first)[0]) == (1, "library-name-clash", str(stale))
 
 
+@linux_only
 def test_a_global_library_captures_another_ones_calls(tmp_path):
     thief = library(tmp_path, "thief", "API int answer() { return 1; }")
     victim = library(
@@ -41,6 +43,7 @@ def test_a_global_library_captures_another_ones_calls(tmp_path):
     assert files_of(ran.first) == ["alpha/thief.so", "beta/victim.so"]
 
 
+@linux_only
 def test_flush_to_zero_is_traced_to_the_dependency_that_set_it(tmp_path):
     fast = library(tmp_path, "libfast", "API int fast() { return 1; }", flags=[compiler_file("crtfastmath.o")])
     plain = library(tmp_path, "plain", 'extern "C" int fast(); API int run() { return fast(); }', flags=[fast])
@@ -57,13 +60,13 @@ def test_two_distributions_at_one_path(tmp_path):
         make_wheel(
             tmp_path,
             name,
-            {"alpha/__init__.py": "", "alpha/core.so": library(tmp_path / name, "core", source)},
-            tag=TAGS["linux"],
+            {"alpha/__init__.py": "", f"alpha/core{SO}": library(tmp_path / name, "core", source)},
+            tag=TAGS[HERE],
         )
         for name, source in (("alpha", ""), ("alpha-gpu", "API void gpu() {}"))
     ]
     ran = check(*wheels)
-    assert (ran.code, ran.rules, files_of(ran.first)[0]) == (1, ["file-collision"], "alpha/core.so")
+    assert (ran.code, ran.rules, files_of(ran.first)[0]) == (1, ["file-collision"], f"alpha/core{SO}")
 
 
 def test_an_exception_of_another_type_fails_even_if_it_is_caught(tmp_path):
@@ -110,25 +113,25 @@ def test_processes_grow_linearly(tmp_path):
 
 
 def test_a_native_module_that_its_package_does_not_import_is_tried(tmp_path):
-    core = library(tmp_path, "_core", "API void *PyInit__core() { abort(); }")
-    ran = check(make_wheel(tmp_path, "alpha", {"alpha/__init__.py": "", "alpha/_core.so": core}, tag=TAGS["linux"]))
-    assert (ran.code, ran.first["order"], files_of(ran.first)[0]) == (1, ["alpha._core"], "alpha/_core.so")
+    core = library(tmp_path, "_core", "API void *PyInit__core() { abort(); return 0; }")
+    ran = check(make_wheel(tmp_path, "alpha", {"alpha/__init__.py": "", f"alpha/_core{MODULE}": core}, tag=TAGS[HERE]))
+    assert (ran.code, ran.first["order"], files_of(ran.first)[0]) == (1, ["alpha._core"], f"alpha/_core{MODULE}")
 
 
+@linux_only
 def test_an_existing_environment_is_checked_and_left_unchanged(tmp_path):
     env = tmp_path / "mon environnement é"
     wheels = [
-        solver_user(tmp_path, "alpha", ["solve"], "linux"),
-        solver_user(tmp_path, "beta", ["solve", "more"], "linux"),
+        solver_user(tmp_path, "alpha", ["solve"]),
+        solver_user(tmp_path, "beta", ["solve", "more"]),
     ]
-    subprocess.run([sys.executable, "-m", "uv", "venv", "-q", "--python", sys.executable, env], check=True)
-    subprocess.run([sys.executable, "-m", "uv", "pip", "install", "-q", "--python", env, *wheels], check=True)
+    users_python(env, *wheels)
 
     def snapshot():
         return {path: path.lstat().st_mtime_ns for path in env.rglob("*")}
 
     before = snapshot()
-    ran = coimport("check", "--env", env / "bin" / "python")
+    ran = coimport("check", "--env", python_in(env))
     assert (ran.code, ran.rules) == (1, ["library-name-clash"])
     assert snapshot() == before
 
@@ -143,7 +146,11 @@ def test_a_large_packages_unusable_modules_are_passed_over_with_a_warning(tmp_pa
     }
     source = "".join(f"PyMODINIT_FUNC PyInit_{name}() {{ {body} }}" for name, body in bodies.items())
     binary = library(tmp_path, "all", source, flags=PYTHON_H)
-    files = {"alpha/__init__.py": "", **{f"alpha/{name}.so": binary for name in bodies}}
-    ran = check(make_wheel(tmp_path, "alpha", files, tag=TAGS["linux"]))
-    assert (ran.code, ran.rules, files_of(ran.first)) == (0, ["module-passed-over"], ["alpha/_b.so", "alpha/_c.so"])
+    files = {"alpha/__init__.py": "", **{f"alpha/{name}{MODULE}": binary for name in bodies}}
+    ran = check(make_wheel(tmp_path, "alpha", files, tag=TAGS[HERE]))
+    assert (ran.code, ran.rules, files_of(ran.first)) == (
+        0,
+        ["module-passed-over"],
+        [f"alpha/_b{MODULE}", f"alpha/_c{MODULE}"],
+    )
     assert ["alpha._d", "alpha._a"] in [record["order"] for record in ran.result["scenarios"]]

@@ -3,8 +3,8 @@
 import pytest
 
 from helpers.adopters import offline_index
-from helpers.native import aborts_after, check, files_of, library, package, scripted_modules
-from helpers.tools import coimport, write_files
+from helpers.native import MODULE, SO, aborts_after, check, files_of, library, package, scripted_modules
+from helpers.tools import coimport, posix_only, write_files
 
 RAISES_AFTER = "import sys\nif 'beta' in sys.modules: raise ImportError('in the way')"
 
@@ -17,7 +17,7 @@ def test_a_failed_import_that_the_package_hides(tmp_path, start):
         scripted_modules(tmp_path, "alpha", modules, code), package(tmp_path, "beta"), "--import=alpha", "--import=beta"
     )
     assert ran.code == (start == RAISES_AFTER), ran.text
-    assert [files_of(each)[0] for each in ran.result["findings"]] == ["alpha/_fast.so"] * ran.code
+    assert [files_of(each)[0] for each in ran.result["findings"]] == [f"alpha/_fast{MODULE}"] * ran.code
 
 
 def test_a_class_that_silently_goes_missing(tmp_path):
@@ -58,8 +58,8 @@ def test_a_library_that_only_ctypes_loads_is_in_the_ledger_and_a_pass_says_what_
     libraries = [library(tmp_path, name, "API int f() { return 1; }") for name in ("used", "spare")]
     ran = check(package(tmp_path, "alpha", "", libraries), package(tmp_path, "beta"), exercises={"beta": "sum([1])"})
     assert {each["file"]: each["state"] for each in ran.result["ledger"]} == {
-        "alpha/used.so": "loaded",
-        "alpha/spare.so": "scanned",
+        f"alpha/used{SO}": "loaded",
+        f"alpha/spare{SO}": "scanned",
     }
     assert [note.partition(".")[0] for note in ran.result["notes"]] == ["Only imported, and never called: alpha"]
 
@@ -92,6 +92,7 @@ def test_a_slow_import_is_no_hang(tmp_path):
     assert (ran.code, "given longer" in str(ran.result["not_tried"])) == (0, True), ran.text
 
 
+@posix_only
 def test_a_log_that_cannot_be_written_blames_no_wheel(tmp_path):
     fill = "import resource, signal\nsignal.signal(signal.SIGXFSZ, signal.SIG_IGN)\n"
     fill += "resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))"
@@ -110,7 +111,7 @@ def test_a_projects_exercises_are_used(tmp_path):
 def test_a_broken_config_nearby_is_told_of_and_stops_nothing(tmp_path):
     write_files(tmp_path, {"coimport.toml": "exercises = 3"})
     ran = check(package(tmp_path, "alpha"), cwd=tmp_path)
-    assert (ran.code, "exercises were not used" in ran.text) == (0, True)
+    assert (ran.code, "waivers were not used" in ran.text) == (0, True)
 
 
 def test_a_clash_between_a_packages_own_imports_names_them(tmp_path):

@@ -9,11 +9,12 @@ import pytest
 
 from coimport.install.environments import provide_environment
 from coimport.install.interpreters import find_interpreter
-from coimport.model.scenarios import Command, Scenario, Status
+from coimport.model.attempts import Status
+from coimport.model.scenarios import Command, Scenario
 from coimport.model.targets import Platform
 from coimport.probe.prober import Prober
-from helpers.native import PYTHON_H, TAGS, check, library, package
-from helpers.tools import coimport, require
+from helpers.native import HERE, MODULE, PYTHON_H, TAGS, check, library, package, scripted_modules
+from helpers.tools import coimport, linux_only, posix_only, require
 from helpers.wheels import make_wheel
 
 
@@ -21,6 +22,7 @@ def status_of(ran):
     return ran.result["scenarios"][0]["status"]
 
 
+@posix_only
 @pytest.mark.parametrize(
     ("code", "status", "detail"),
     [
@@ -40,6 +42,7 @@ def test_a_failed_import_fails_alone(tmp_path, code, status, detail):
     assert ran.first["culprits"][0]["distribution"] == "alpha"
 
 
+@linux_only
 def test_windows_exit_codes_keep_all_32_bits(tmp_path):
     code = "ctypes.windll.kernel32.TerminateProcess(ctypes.c_void_p(-1), ctypes.c_uint(0xC0000100))"
     ran = check(package(tmp_path, "alpha", code), platform="windows")
@@ -47,6 +50,7 @@ def test_windows_exit_codes_keep_all_32_bits(tmp_path):
     assert "0xC0000100" in ran.text
 
 
+@linux_only
 def test_a_gap_in_wine_is_incomplete(tmp_path):
     code = "ctypes.CDLL('ntdll').CsrAllocateCaptureBuffer()"
     ran = check(package(tmp_path, "alpha", code), platform="windows")
@@ -61,6 +65,7 @@ base.RoGetActivationFactory(name, bytes(16), ctypes.byref(ctypes.c_void_p()))
 """
 
 
+@linux_only
 @pytest.mark.parametrize(("then", "code"), [("", 0), ("os._exit(9)", 3), ("os._exit(-0x3FFFFFFB)", 1)])
 def test_a_class_that_wine_lacks_excuses_an_exit_but_no_access_violation(tmp_path, then, code):
     ran = check(package(tmp_path, "alpha", ASKS_FOR_A_CLASS + then), platform="windows")
@@ -80,6 +85,7 @@ def test_a_rude_package_passes(tmp_path):
     assert check(package(tmp_path, "alpha", RUDE)).code == 0
 
 
+@linux_only
 def test_gigabytes_of_output_take_no_memory(tmp_path):
     noisy = package(tmp_path, "alpha", "block = b'x' * 2**20\nfor _ in range(700): os.write(1, block)")
     ran = coimport("check", noisy, "--import=alpha", memory=2**29)
@@ -95,6 +101,7 @@ def is_running(pid):
         return False
 
 
+@linux_only
 @pytest.mark.parametrize("new_session", [False, True])
 def test_a_child_left_running_is_killed(tmp_path, new_session):
     code = f"""
@@ -111,6 +118,7 @@ open({str(tmp_path / "pids")!r}, "a").write(f"{{child.pid}} ")
     assert not any(map(is_running, pids))
 
 
+@linux_only
 def test_the_probe_loads_nothing_that_could_hide_a_fault(tmp_path):
     # Debian's Python itself links to libz.
     bare = subprocess.check_output([sys.executable, "-I", "-c", "print(open('/proc/self/maps').read())"], text=True)
@@ -118,9 +126,9 @@ def test_the_probe_loads_nothing_that_could_hide_a_fault(tmp_path):
     code = f"""
 maps = open("/proc/self/maps").read()
 assert not [name for name in {unwanted} if name in maps], maps
-assert "LD_PRELOAD" not in os.environ and "KMP_DUPLICATE_LIB_OK" not in os.environ
+assert not os.environ.keys() & ["LD_PRELOAD", "KMP_DUPLICATE_LIB_OK", "MallocScribble"]
 """
-    ran = check(package(tmp_path, "alpha", code), env={"KMP_DUPLICATE_LIB_OK": "TRUE"})
+    ran = check(package(tmp_path, "alpha", code), env={"KMP_DUPLICATE_LIB_OK": "TRUE", "MallocScribble": "1"})
     assert ran.code == 0, ran.text
 
 
@@ -152,9 +160,10 @@ PyMODINIT_FUNC PyInit_alpha() {
 }
 """
     module = library(tmp_path, "alpha", source, flags=PYTHON_H)
-    assert check(make_wheel(tmp_path, "alpha", {"alpha.so": module}, tag=TAGS["linux"])).code == 0
+    assert check(make_wheel(tmp_path, "alpha", {f"alpha{MODULE}": module}, tag=TAGS[HERE])).code == 0
 
 
+@linux_only
 @pytest.mark.parametrize(("first", "fails"), [("print('a && b')", False), ("raise SystemExit(5)", True)])
 def test_wine_does_not_hide_a_failure_early_in_a_test_command(tmp_path, first, fails):
     require("wine")
@@ -165,3 +174,21 @@ def test_wine_does_not_hide_a_failure_early_in_a_test_command(tmp_path, first, f
     assert (ended.status is Status.PASS, ended.output.splitlines()) == (
         (False, []) if fails else (True, ["a && b", "2"])
     )
+
+
+@linux_only
+@pytest.mark.parametrize("env", [{}, {"COIMPORT_NO_RECORDER": "1"}], ids=["recorder", "no-recorder"])
+def test_a_hang_in_a_wait_that_a_signal_ends_stays_in_its_phase(tmp_path, env):
+    ran = check(package(tmp_path, "alpha", "ctypes.CDLL(None).poll(None, 0, -1)"), "--timeout=1", env=env)
+    assert ran.rules == ["fails-alone"]
+    assert ran.first["phase"] == "import"
+    assert "alpha/__init__.py" in ran.first["python_stack"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["os.abort()", "__import__('atexit').register(os.abort)"], ids=["import", "exit"])
+def test_a_crash_that_strikes_once_while_many_modules_are_tried(tmp_path, fault):
+    seen = str(tmp_path / "seen")
+    once = f"import os\nif not os.path.exists({seen!r}):\n    open({seen!r}, 'w')\n    {fault}"
+    modules = {f"_m{number}": once if number == 3 else "" for number in range(7)}
+    assert check(scripted_modules(tmp_path / "dist", "alpha", modules)).code == 1

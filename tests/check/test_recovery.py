@@ -27,7 +27,7 @@ def processes_with(mark):
     found = []
     for path in Path("/proc").glob("[0-9]*/environ"):
         try:
-            if mark.encode() in path.read_bytes() and b"probe.py" in path.with_name("cmdline").read_bytes():
+            if mark.encode() in path.read_bytes() and b"startup.py" in path.with_name("cmdline").read_bytes():
                 found.append(path.parent.name)
         except OSError:
             continue

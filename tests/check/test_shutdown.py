@@ -1,10 +1,12 @@
 """Each mechanism of death at exit, from a library that really dies that way."""
 
+import os
 import sys
 
 import pytest
 
-from helpers.native import SUFFIXES, check, files_of, library, package
+from helpers.native import HERE, SO, SUFFIXES, check, files_of, library, package
+from helpers.tools import linux_only, posix_only, with_a_recorder
 
 PLUGIN = """
 static struct State { int *volatile data = new int(1); ~State() { data = nullptr; } } state;
@@ -20,6 +22,9 @@ API void detach() { handle.release(); handle.release = nullptr; }
 ends_late_threads = pytest.mark.skipif(
     sys.version_info >= (3, 13), reason="this Python may park a thread that takes the GIL at exit, so nothing crashes"
 )
+with_a_strict_heap = pytest.mark.skipif(
+    sys.platform == "win32" and "WINEPREFIX" in os.environ, reason="inside Wine a bad free is forgiven"
+)
 
 
 def died_in(finding):
@@ -32,6 +37,7 @@ def with_plugin(folder, platform, more=""):
     return package(folder, "alpha", code, libraries, platform)
 
 
+@with_a_recorder
 def test_a_library_torn_down_before_its_user(tmp_path, platform):
     ran = check(with_plugin(tmp_path, platform), platform=platform)
     user, plugin = (f"alpha/{name}{SUFFIXES[platform]}" for name in ("user", "plugin"))
@@ -46,13 +52,15 @@ def test_its_twin_that_releases_early_passes(tmp_path, platform):
     assert (ran.code, ran.rules) == (0, [])
 
 
+@posix_only
 def test_without_a_recorder_the_phase_is_still_right(tmp_path):
     """This is how macOS and musl are probed."""
-    ran = check(with_plugin(tmp_path, "linux"), env={"COIMPORT_NO_RECORDER": "1"})
+    ran = check(with_plugin(tmp_path, HERE), env={"COIMPORT_NO_RECORDER": "1"})
     assert (ran.code, ran.first["rule"], ran.first["phase"]) == (1, "crash-at-exit", "unload")
     assert ran.first["culprits"][0]["distribution"] == "alpha"
 
 
+@with_a_recorder
 def test_a_destructor_that_calls_python_too_late(tmp_path, platform):
     source = """
 static struct Late { int (*ensure)(); void (*call)(void *); void *object;
@@ -68,6 +76,7 @@ API void keep(int (*ensure)(), void (*call)(void *), void *object) {
     assert files_of(ran.first)[0] == f"alpha/{late.name}"
 
 
+@linux_only
 def test_a_thread_that_outlives_what_it_uses(tmp_path):
     source = """
 static struct Table { int *volatile data = new int; ~Table() { data = nullptr; NAP(5000); } } table;
@@ -75,9 +84,10 @@ static void *work(void *) { for (;;) { *table.data += 1; NAP(1); } }
 API void start() { pthread_t thread; pthread_create(&thread, nullptr, work, nullptr); }
 """
     ran = check(package(tmp_path, "alpha", "lib.start()", [library(tmp_path, "worker", source)]))
-    assert (ran.code, ran.first["rule"], files_of(ran.first)[0]) == (1, "thread-running-at-exit", "alpha/worker.so")
+    assert (ran.code, ran.first["rule"], files_of(ran.first)[0]) == (1, "thread-running-at-exit", f"alpha/worker{SO}")
 
 
+@linux_only
 @ends_late_threads
 def test_watching_does_not_hand_the_gil_to_a_thread_that_waits_for_it_at_exit(tmp_path):
     """With the GIL, even for a moment, the thread would finish and the process would live."""
@@ -95,6 +105,7 @@ static struct Slow { ~Slow() { NAP(1000); } } slow;
     assert (ran.code, ran.rules) == (1, ["thread-running-at-exit"])
 
 
+@with_a_recorder
 def test_a_deadlock_shows_where_the_thread_waits(tmp_path, platform):
     source = """
 #ifdef _WIN32
@@ -111,6 +122,8 @@ static struct Stuck { ~Stuck() { pthread_mutex_lock(&lock); pthread_mutex_lock(&
     assert f"alpha/{stuck.name}" in [frame["library"] for frame in ran.first["stacks"][0]["frames"]]
 
 
+@with_a_recorder
+@with_a_strict_heap
 def test_a_free_on_the_wrong_heap(tmp_path, platform):
     source = """
 #ifdef _WIN32
@@ -127,6 +140,8 @@ static struct Owner { ~Owner() { free(block); puts("freed"); } } owner;
     assert files_of(ran.first)[0] == f"alpha/{owner.name}"
 
 
+@with_a_recorder
+@with_a_strict_heap
 def test_a_block_freed_twice(tmp_path, platform):
     source = "API void twice() { void *volatile a = malloc(64), *volatile b = malloc(64); free(a); free(b); free(b); }"
     owner = library(tmp_path, "owner", source, platform)
@@ -136,6 +151,7 @@ def test_a_block_freed_twice(tmp_path, platform):
     assert (ran.code, ran.first["rule"], ran.first["phase"]) == (1, "wrong-heap-free", "exercise")
 
 
+@with_a_recorder
 def test_a_slow_and_noisy_exit_passes(tmp_path, platform):
     source = 'static struct Slow { ~Slow() { fputs("Segmentation fault? No.\\n", stderr); NAP(700); } } slow;'
     slow = library(tmp_path, "slow", source, platform)
@@ -162,6 +178,7 @@ def test_an_uncaught_exception_is_an_ending(tmp_path):
     assert (ran.code, endings) == (1, {"alive": "pass", "sys-exit": "pass", "uncaught": "crash"})
 
 
+@linux_only
 @ends_late_threads
 def test_a_daemon_thread_is_opt_in(tmp_path):
     source = "API void call(void (*back)()) noexcept { NAP(2); back(); }"
@@ -177,6 +194,7 @@ def test_a_daemon_thread_is_opt_in(tmp_path):
     assert "--ending daemon-thread" in ran.first["reproduce"]
 
 
+@with_a_recorder
 @pytest.mark.parametrize(
     ("plugin", "status"), [("", "pass"), ("static struct Bad { ~Bad() { *(volatile int *)0 = 1; } } bad;", "crash")]
 )

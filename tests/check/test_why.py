@@ -14,21 +14,21 @@ from coimport.hosts.wine import wine_environment
 from coimport.install.environments import provide_environment
 from coimport.install.interpreters import find_interpreter
 from coimport.model.targets import Platform
-from helpers.native import library, package, scripted_modules, solver_user
-from helpers.tools import Ran, require, write_files
+from helpers.native import SO, library, package, scripted_modules, solver_user
+from helpers.tools import Ran, linux_only, posix_only, require, users_python, with_a_recorder, write_files
 
 pytestmark = pytest.mark.xdist_group("why")
 CLASH = "import quiet, alpha\nimport beta\n"
 FAULTY = "API void crash() { *(volatile int *) 0 = 1; }"
-FAULTY += "API void later() { atexit(crash); } API void block() { for (;;) pause(); }"
+FAULTY += "API void later() { atexit(crash); } API void block() { for (;;) NAP(1000); }"
 
 
 @pytest.fixture(scope="module")
 def python(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mon environnement é")
     wheels = [
-        solver_user(folder, "alpha", ["solve"], "linux"),
-        solver_user(folder, "beta", ["solve", "more"], "linux"),
+        solver_user(folder, "alpha", ["solve"]),
+        solver_user(folder, "beta", ["solve", "more"]),
         package(folder, "faulty", "", [library(folder, "faulty", FAULTY)]),
         package(folder, "setter", "os.environ['DATA_HOME'] = '/elsewhere'\nos.environ['DECOY'] = '1'"),
         scripted_modules(folder / "dist", "quiet", {"_core": ""}, "from . import _core"),
@@ -38,12 +38,7 @@ def python(tmp_path_factory):
             {"_core": "import os, sys\nlate = 'quiet' in sys.modules\ndef work(): late and os.abort()"},
         ),
     ]
-    uv = [sys.executable, "-m", "uv"]
-    subprocess.run([*uv, "venv", "-q", "--python", sys.executable, folder / "env"], check=True)
-    subprocess.run(
-        [*uv, "pip", "install", "-q", "--python", folder / "env", *wheels, "pytest", "pytest-xdist"], check=True
-    )
-    return folder / "env" / "bin" / "python"
+    return users_python(folder / "env", *wheels, "pytest", "pytest-xdist")
 
 
 @pytest.fixture
@@ -70,6 +65,7 @@ def test_a_healthy_command_runs_once_as_it_is(why, tmp_path):
     assert (ran.code, runs(tmp_path), "typed kept" in ran.text, "ended cleanly" in ran.text) == (0, 1, True, True)
 
 
+@linux_only
 def test_a_clash_is_shrunk_to_its_imports_and_the_output_is_shown_once(why, python):
     def snapshot():
         return {path for path in python.parent.parent.rglob("*") if "__pycache__" not in path.parts}
@@ -81,6 +77,7 @@ def test_a_clash_is_shrunk_to_its_imports_and_the_output_is_shown_once(why, pyth
     assert ran.first["reproduce"].startswith("coimport check alpha==1.0 beta==1.0")
 
 
+@linux_only
 @pytest.mark.parametrize("how", ["module", "shell", "child", "worker", "pytest"])
 def test_however_python_is_started(why, python, tmp_path, how):
     lazy = "def test_it():\n    import alpha\n    import beta\n"
@@ -119,12 +116,13 @@ def test_an_unknown_clash_is_found_by_moving_imports(why, tmp_path):
     ran = why("import alpha, quiet, faulty, odd._core\nodd._core.work()")
     assert (ran.rules, ran.first["order"]) == (["unexplained-clash"], ["quiet", "odd._core"]), ran.text
     assert "import odd._core first" in ran.first["today"]
-    assert runs(tmp_path) <= 12
+    assert runs(tmp_path) <= 14  # three of them show that it passes without quiet
 
 
+@with_a_recorder
 def test_a_crash_inside_one_package_names_its_file_and_no_bystander(why):
     ran = why("import quiet, setter, faulty, alpha\nfaulty.lib.crash()")
-    assert (ran.code, [each["file"] for each in ran.first["culprits"]]) == (1, ["faulty/faulty.so"]), ran.text
+    assert (ran.code, [each["file"] for each in ran.first["culprits"]]) == (1, [f"faulty/faulty{SO}"]), ran.text
     assert "app.py" in ran.first["python_stack"] and ran.first["stacks"]
 
 
@@ -138,35 +136,40 @@ def test_an_ordinary_error_is_no_clash(why, python, runner):
     assert "no clash was found" in ran.first["message"] and "app.py" in ran.first["python_stack"]
 
 
+@with_a_recorder
 def test_a_crash_at_exit_that_xdist_does_not_report(why, python):
     ran = why(
         "def test_it():\n    import faulty\n    faulty.lib.later()", command=[python, "-m", "pytest", "-n1", "app.py"]
     )
-    assert (ran.code, ran.first["culprits"][0]["file"], ran.first["phase"]) == (1, "faulty/faulty.so", "unload"), (
+    assert (ran.code, ran.first["culprits"][0]["file"], ran.first["phase"]) == (1, f"faulty/faulty{SO}", "unload"), (
         ran.text
     )
 
 
+@linux_only
 def test_once_only_watches(why, tmp_path):
     ran = why(CLASH, "--once")
     assert (ran.code, runs(tmp_path), ran.rules) == (1, 1, ["library-name-clash"])
 
 
+@with_a_recorder
 def test_repeat_hunts_a_rare_fault(why):
     source = "import faulty\nif len(open('runs').read()) == 3: faulty.lib.crash()"
     assert why(source).code == 0
-    assert why(source, "--repeat=5").first["culprits"][0]["file"] == "faulty/faulty.so"
+    assert why(source, "--repeat=5").first["culprits"][0]["file"] == f"faulty/faulty{SO}"
 
 
+@linux_only
 def test_a_deadline_makes_a_hang(why):
     ran = why("import faulty\nfaulty.lib.block()", "--timeout=1", "--once")
     assert (ran.code, ran.first["culprits"][0]["file"], "hangs" in ran.first["message"]) == (
         1,
-        "faulty/faulty.so",
+        f"faulty/faulty{SO}",
         True,
     )
 
 
+@linux_only
 def test_ctrl_c_shows_where_it_was(python, tmp_path):
     source = "import faulty\nopen('ready', 'w').close()\nfaulty.lib.block()"
     words = [sys.executable, "-m", "coimport", "why", "--", python, "-c", source]
@@ -179,6 +182,7 @@ def test_ctrl_c_shows_where_it_was(python, tmp_path):
     assert (process.returncode, "interrupted in faulty's faulty.so" in text, "line 3" in text) == (1, True, True), text
 
 
+@posix_only
 @pytest.mark.parametrize(
     ("command", "words"), [(["no-such-program"], "no such command"), (["true"], "no Python"), ([], "no command")]
 )
@@ -187,10 +191,12 @@ def test_a_command_that_cannot_be_watched(why, command, words):
     assert (ran.code, words in ran.text) == (2, True), ran.text
 
 
+@linux_only
 def test_as_a_function(python):
     assert [each.rule for each in api.why([python, "-c", CLASH]).findings] == ["library-name-clash"]
 
 
+@linux_only
 def test_a_windows_command(why, tmp_path):
     require("wine")
     wine_environment()
@@ -227,6 +233,7 @@ def test_a_crash_under_pytest_shows_the_users_frames_and_suspects_no_import_of_i
     assert not any(noise in report for noise in ("pluggy", "suspect")), report
 
 
+@linux_only
 def test_faulthandler_leaves_room_on_the_signal_stack(why):
     """Its own is so small that the recorder's handler, on top of its handler, can write past the end."""
     source = """
@@ -238,3 +245,24 @@ assert stack[2] >= 256 * 1024, stack[2]
 """
     ran = why(source, "--once")
     assert ran.code == 0, ran.text
+
+
+def test_a_fix_module_that_the_program_imports_outlives_later_runs(why, tmp_path):
+    why("import setter, os\nassert not os.getenv('DATA_HOME')", "--fix=.")
+    first = (tmp_path / "coimport_fix.py").read_text()
+    cured = "import coimport_fix, setter, os\nassert not os.getenv('DATA_HOME')\n"
+    assert why(cured, "--fix=.").code == 0
+    why(cured + "assert not os.getenv('DECOY')", "--fix=.")
+    assert (tmp_path / "coimport_fix.py").read_text() == first
+    assert why(f"import coimport_fix_2\n{cured}assert not os.getenv('DECOY')").code == 0
+
+
+@pytest.mark.parametrize(
+    ("source", "is_quoted"), [(CLASH, False), ("import setter, os\nassert not os.getenv('DATA_HOME')", True)]
+)
+def test_the_bug_report_quotes_the_program_only_if_its_imports_pass(why, tmp_path, source, is_quoted):
+    ran = why(f"customer = 'Contoso'\n{source}", "--fix=fix")
+    report = (tmp_path / "fix" / "report.md").read_text()
+    assert "failed the same way in a fresh environment" in report
+    assert ("Contoso" in report) == is_quoted
+    assert ("read it before you share" in " ".join(ran.text.split())) == is_quoted

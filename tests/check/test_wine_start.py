@@ -32,7 +32,7 @@ def wrap_wine(folder, monkeypatch, line):
     monkeypatch.setenv("PATH", f"{wrapper.parent}{os.pathsep}{os.environ['PATH']}")
 
 
-@pytest.mark.parametrize(("victim", "code"), [("supervisor.py", 0), ("probe.py", 0), ("own-child", 3)])
+@pytest.mark.parametrize(("victim", "code"), [("supervisor.py", 0), ("startup.py", 0), ("own-child", 3)])
 def test_a_failed_start_is_tried_again_or_is_a_gap(tmp_path, monkeypatch, victim, code):
     ticket = tmp_path / "ticket"
     ticket.touch()

@@ -107,6 +107,11 @@ def test_a_file_that_cannot_be_used(tmp_path, files, expected):
         ("waivers = [{rule = 'peer-absant', culprit = 'a', reason = 'b'}]", "did you mean 'peer-absent'?"),
         ("waivers = {rule = 'a'}", "double brackets"),
         ("controls = [{name = 'c', project = '.', rule = 'peer-absent', beside = ['torch']}]", "unknown peer 'torch'"),
+        ("controls = [{name = 'c', project = '.', rule = 'own-id', requires = ['-r x']}]", "is not a requirement"),
+        (
+            "controls = [{name = 'c', project = '.', rule = 'own-id', requires = ['x'], beside = ['onnxruntime']}]",
+            "takes the place of the peers",
+        ),
     ],
 )
 def test_each_problem_is_explained(tmp_path, table, expected):

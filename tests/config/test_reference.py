@@ -17,7 +17,9 @@ VALIDATOR = jsonschema.Draft7Validator(json_schema())
 
 
 def test_the_page_and_the_schema_are_current():
-    for path, text in current_files(REPOSITORY / "docs/reference").items():
+    files = current_files(REPOSITORY / "docs/reference")
+    assert {path.name for path in files} == {"config.md", "coimport.schema.json"}
+    for path, text in files.items():
         assert read_text(path) == text, "run: nox -s docs"
 
 

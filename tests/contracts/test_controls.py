@@ -10,13 +10,13 @@ from pathlib import Path
 import pytest
 
 from coimport import peers
-from coimport.commands.contracts import run_contracts
 from coimport.install.environments import provide_environment
 from coimport.install.interpreters import find_interpreter
 from coimport.model.results import Promise
 from coimport.model.targets import host_target
 from coimport.peers.profiles import load_profiles
 from coimport.probe.prober import Prober
+from coimport.release.contracts import run_contracts
 from coimport.scan.inventory import read_environment
 from helpers.tools import coimport, require_linux
 from helpers.wheels import make_wheel

@@ -8,16 +8,19 @@ import pytest
 
 from coimport.engine.examination import examine
 from coimport.engine.request import Request
+from coimport.model.attempts import Attempt, Change, Frame, Moment, Phase, Stack, Status, Step, Thrown
 from coimport.model.binaries import Binary, Distribution, Inventory
-from coimport.model.scenarios import Attempt, Change, Ending, Exercise, Frame, Moment, Phase, Stack, Status, Step
+from coimport.model.faults import Crashed, Raised, Within
+from coimport.model.scenarios import Ending, Exercise
 from coimport.model.targets import Platform
+from coimport.probe.instruments.translators import Translators
 
 NAMES = ("a", "b", "c")
 BINARIES = tuple(Binary(name, "1", f"{name}.so", Platform.LINUX, module=name) for name in NAMES)
 PASS = Attempt(Status.PASS)
-CRASH = Attempt(Status.CRASH, Phase.IMPORT, "b", "SIGSEGV")
-RAISES = Attempt(Status.EXCEPTION, Phase.EXERCISE, "b", "ValueError: no")
-AT_EXIT = Attempt(Status.CRASH, Phase.UNLOAD, None, "SIGSEGV", stacks=(Stack((Frame("b.so"),)),))
+CRASH = Attempt(Status.CRASH, Phase.IMPORT, "b", Crashed("SIGSEGV"))
+RAISES = Attempt(Status.EXCEPTION, Phase.EXERCISE, "b", Raised("ValueError", "no"))
+AT_EXIT = Attempt(Status.CRASH, Phase.UNLOAD, None, Crashed("SIGSEGV"), stacks=(Stack((Frame("b.so"),)),))
 
 
 class Scripted:
@@ -99,6 +102,12 @@ def test_advice_that_was_seen_to_fail_is_not_given():
     assert (finding.rule, "delete" in finding.today, "os._exit" in finding.today) == ("crash-at-exit", False, True)
 
 
+def test_a_childs_crash_counts_though_the_library_to_close_stayed_mapped():
+    stays = Attempt(Status.NOT_APPLICABLE, incidents=(replace(CRASH, within=Within.CHILD),))
+    conclusion = conclude(Scripted(lambda scenario: stays if scenario.unload else PASS), unload=("plugin.so",))
+    assert [finding.severity for finding in conclusion.findings] == ["error"]
+
+
 def test_without_diagnosis_no_experiment_runs():
     runner = Scripted(lambda s: RAISES if a_then_b(s) else PASS, (Change("variable V", "unset", "'x'", "a.so", "a"),))
     assert conclude(runner, diagnose=False).findings and not any(each.experiment for each in runner.started)
@@ -120,7 +129,7 @@ WORKER = Stack((Frame("a.so"),), is_main=False)
         ("type-registered-twice", replace(RAISES, output="nanobind: type 'Mesh' was already registered"), WITH_ID, ()),
         (
             "exception-translator",
-            replace(RAISES, detail="KeyError, where alone it is OSError", translators=("a.so", "c.so")),
+            replace(RAISES, how=Raised("KeyError"), readings={"translators": Translators(("a.so", "c.so"))}),
             WITH_ID,
             (),
         ),
@@ -165,9 +174,11 @@ def test_a_translator_is_named_where_it_cannot_be_tested_directly(is_caught):
             attempt = super().run(scenario)
             if is_wrong and not is_caught:
                 attempt = replace(RAISES, steps=attempt.steps)
-            step = Step(Phase.EXERCISE, "b", raised=("ValueError at line 1" if is_wrong else "KeyError at line 1",))
+            step = Step(Phase.EXERCISE, "b", thrown=(Thrown("ValueError" if is_wrong else "KeyError", 1),))
             return replace(
-                attempt, steps=(*attempt.steps, *[step] * len(scenario.exercises)), translators=("a.so", "b.so")
+                attempt,
+                steps=(*attempt.steps, *[step] * len(scenario.exercises)),
+                readings={"translators": Translators(("a.so", "b.so"))},
             )
 
     (finding,) = conclude(Translating(lambda _: PASS), WITH_ID, exercises={"b": Exercise("b", "f()")}).findings

@@ -1,7 +1,8 @@
-"""What coimport 0.1.0 saved and offered still works.
+"""What earlier releases saved and offered still works.
 
-saved-by-0.1.zip is a project after that release's `coimport run --out out --json out/result.json`, and
-offered-by-0.1.txt is what `public_names` gave for that release.
+Each saved-by zip is a project after that release's `coimport run --out out --json out/result.json`.
+saved-by-0.2-of-0.1.json is the result of 0.2's `gate` on 0.1's folder. offered-by-0.2.txt is what `public_names` gave
+for that release, which kept all of 0.1's.
 """
 
 import json
@@ -10,7 +11,6 @@ from pathlib import Path
 
 import pytest
 
-from coimport.commands.report import load_result
 from coimport.config.load import load_project
 from coimport.model.codec import encode
 from coimport.model.results import Evidence
@@ -18,6 +18,7 @@ from coimport.model.targets import Platform, host_target
 from coimport.plan.files import plan_digest, read_plan, read_saved
 from coimport.plan.source import source_of
 from coimport.plan.staleness import config_digest
+from coimport.release.results import load_result
 from helpers.interface import public_names
 from helpers.tools import coimport, require_linux
 
@@ -25,9 +26,9 @@ HERE = Path(__file__).parent
 EVIDENCE = "out/evidence/cp311-manylinux_x86_64-gcc.json"
 
 
-@pytest.fixture
-def root(tmp_path):
-    with zipfile.ZipFile(HERE / "saved-by-0.1.zip") as saved:
+@pytest.fixture(params=["0.1", "0.2"])
+def root(request, tmp_path):
+    with zipfile.ZipFile(HERE / f"saved-by-{request.param}.zip") as saved:
         saved.extractall(tmp_path)
     return tmp_path
 
@@ -48,9 +49,16 @@ def test_its_files_open_whole_and_their_digests_match(root):
     assert holds(encode(load_result(root / "out/result.json")), json.loads((root / "out/result.json").read_text()))
 
 
-def test_its_evidence_still_passes_the_gate_with_a_note(root):
+def test_a_result_with_an_older_cell_opens():
+    (cell,) = load_result(HERE / "saved-by-0.2-of-0.1.json").cells
+    assert cell.ledger == ()
+    assert len(cell.scenarios) == 4
+
+
+def test_the_gate_asks_for_a_new_run(root):
     gate = coimport("gate", "out", cwd=root)
-    assert (gate.code, "has no ledger" in gate.result["notes"][0]) == (0, True), gate.text
+    assert gate.code == 3, gate.text
+    assert [gap["hint"] for gap in gate.result["incomplete"]] == ["Run the cell again."]
     assert coimport("report", "out/result.json", "--format", "html", cwd=root, with_json=False).code == 0
 
 
@@ -65,6 +73,6 @@ def test_its_plan_still_runs(root):
 
 
 def test_every_flag_key_rule_and_argument_still_exists():
-    offered = set((HERE / "offered-by-0.1.txt").read_text("utf-8").splitlines())
+    offered = set((HERE / "offered-by-0.2.txt").read_text("utf-8").splitlines())
     assert len(offered) > 300
     assert offered - public_names() == set()

@@ -103,8 +103,8 @@ DAMAGES = [
         "did not fail by fails-alone",
         evidence(lambda found: found["controls"][0]["findings"][0].update(phase="unload")),
     ),
-    (3, "does not say which files were tested", evidence(lambda found: found.pop("ledger"))),
-    (3, "which files were tested, or how", evidence(lambda found: found.pop("no_isolate"))),
+    (3, "does not say whether", evidence(lambda found: found.pop("ledger"))),
+    (3, "from an earlier coimport", evidence(lambda found: found.pop("roster"))),
     (3, "does not say whether tiny.cpython", stating(ledger=[])),
     (3, "no test loaded tiny: no GPU", module_entry(state="left-out", reason="no GPU")),
     (3, "no test loaded tiny", module_entry(state="scanned", excused=True)),
@@ -179,7 +179,8 @@ def test_only_a_matching_waiver_in_the_config_counts(root, culprit, code):
 
 def test_a_peers_own_fault_does_not_block(root):
     def peer_dies_alone(found):
-        next(each for each in found["scenarios"] if each["order"] == ["light"]).update(status="crash", failures=1)
+        record = next(record for record in found["scenarios"] if record["order"] == ["light"])
+        record.update(status="crash", failures=1, rule="crash-at-exit", excuse="peers-own")
         found["findings"] = [CLASH | {"rule": "crash-at-exit", "severity": "warning", "order": ["light"]}]
 
     evidence(peer_dies_alone)(root / "out")
@@ -187,21 +188,23 @@ def test_a_peers_own_fault_does_not_block(root):
 
 
 @pytest.mark.parametrize(
-    ("order", "rule", "code"),
+    ("account", "code"),
     [
-        (["light", "tiny"], CLASH["rule"], 0),
-        (["tiny"], CLASH["rule"], 1),
-        (["light", "tiny"], "test-command-failed", 1),
+        ({"rule": CLASH["rule"], "excuse": "waived"}, 0),
+        ({"rule": CLASH["rule"]}, 1),
+        ({"rule": "fails-alone", "excuse": "waived"}, 1),
     ],
 )
-def test_a_waiver_covers_only_the_scenarios_of_its_own_finding(root, order, rule, code):
+def test_a_waiver_covers_only_the_scenarios_of_its_own_finding(root, account, code):
     def fail(found):
-        next(each for each in found["scenarios"] if each["order"] == order).update(status="crash", failures=1)
-        found["findings"] = [CLASH | {"rule": rule, "severity": "warning", "waived": "known"}]
+        record = next(record for record in found["scenarios"] if record["order"] == ["light", "tiny"])
+        record.update(status="crash", failures=1, **account)
+        found["findings"] = [CLASH | {"severity": "warning", "waived": "known"}]
 
     evidence(fail)(root / "out")
-    found, messages = gate(root, waivers=(Waiver(rule, "light", "known"),))
-    assert (found, "no finding accounts for it" in messages) == (code, code == 1)
+    found, messages = gate(root, waivers=(Waiver(CLASH["rule"], "light", "known"),))
+    assert found == code
+    assert ("no finding accounts for it" in messages) == (code == 1)
 
 
 def test_a_run_without_isolation_blocks_unless_the_config_asks_for_none(root):

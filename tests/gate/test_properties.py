@@ -6,14 +6,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coimport.commands.gate import as_result
+from coimport.engine.promise import promised_programs
 from coimport.gate.contents import named_files
 from coimport.gate.folder import Folder
 from coimport.gate.judgement import Release, judge
+from coimport.gate.promise import terms_of
+from coimport.model.attempts import Status
+from coimport.model.builtin_controls import builtin_controls
 from coimport.model.config import Config
 from coimport.model.findings import Finding, Gap, Severity, Verdict
+from coimport.model.ledger import LedgerEntry, State
 from coimport.model.plans import Peer, Plan
+from coimport.model.programs import Entry, Partner, Roster
+from coimport.model.records import ScenarioRecord
 from coimport.model.results import SCHEMA, ControlRecord, Evidence, Source, WheelRecord
-from coimport.model.scenarios import Ending, ScenarioRecord, Status
+from coimport.model.scenarios import Ending
 from coimport.model.targets import Depth, Platform, Toolchain
 from coimport.plan.cells import cells_of
 from coimport.plan.files import plan_digest
@@ -21,6 +28,7 @@ from coimport.plan.files import plan_digest
 SOURCE = Source("c" * 40, False, "d" * 64)
 PEER = Peer("peer", ("peer==1",), ("peer",), distributions=("peer",))
 PASSED = ScenarioRecord(("peer", "demo"), Ending.ALIVE, Status.PASS, 1, 0, subject="demo")
+ROSTER = Roster((Entry("demo", "demo"),), (Partner("peer", ("peer",)),))
 TAGS = {Platform.LINUX: "manylinux_2_28_x86_64", Platform.WINDOWS: "win_amd64", Platform.MACOS: "macosx_11_0_arm64"}
 ERROR = Finding("library-name-clash", Severity.ERROR, "It failed.")
 
@@ -35,17 +43,33 @@ DAMAGES = [
     {"findings": (replace(ERROR, severity=Severity.WARNING, waived="by nobody"),)},
     {"incomplete": (Gap("It did not run."),)},
     {"scenarios": ()},
-    {"scenarios": (replace(PASSED, order=("demo",)),)},
-    {"scenarios": (PASSED, replace(PASSED, failures=1))},
-    {"scenarios": (PASSED, replace(PASSED, status=Status.HOST_GAP))},
-    {"controls": (ControlRecord("broken", ERROR.rule, Verdict.PASS, True),)},
-    {"controls": (ControlRecord("broken", ERROR.rule, Verdict.FAIL, True),)},
+    {"scenarios": (PASSED,)},
+    {"controls": ()},
+    {"roster": None},
+    {"ledger": ()},
     {"wheels": ()},
     {"peers": ()},
     {"depth": Depth.NONE},
     {"artifacts": {"demo-1.tar.gz": "f" * 64}},
     {"cell": "unplanned"},
 ]
+ADDITIONS = [
+    ("scenarios", replace(PASSED, failures=1)),
+    ("scenarios", replace(PASSED, status=Status.HOST_GAP)),
+    ("controls", ControlRecord("broken", ERROR.rule, Verdict.PASS, True)),
+    ("controls", ControlRecord("broken", ERROR.rule, Verdict.FAIL, True)),
+]
+
+
+def promised_records(cell, config):
+    for program in promised_programs(ROSTER, terms_of(cell, config)):
+        yield replace(PASSED, order=program.order, program=program, runs=program.runs)
+
+
+def caught_controls(cell):
+    for control in builtin_controls(cell.target):
+        finding = Finding(control.rule, Severity.ERROR, "It failed.", phase=next(iter(control.phases), None))
+        yield ControlRecord(control.name, control.rule, Verdict.FAIL, True, (finding,))
 
 
 @st.composite
@@ -71,9 +95,11 @@ def passing_runs(draw):
             (),
             (),
             wheels,
-            (PASSED,),
-            (),
+            tuple(promised_records(cell, config)),
+            tuple(caught_controls(cell)),
             (PEER,),
+            ledger=(LedgerEntry("demo", name, State.IMPORTED, is_release_file=True),),
+            roster=ROSTER,
         )
         evidence[f"evidence/{cell.id}.json"] = found
         files |= named_files(found, cell)
@@ -104,7 +130,8 @@ def test_damage_to_any_cell_blocks_even_beside_a_good_copy(run, data):
     folder, release = run
     path = data.draw(st.sampled_from(sorted(folder.evidence)))
     target = data.draw(st.sampled_from([path, "evidence/copy.json"]))
-    for damage in DAMAGES:
+    added = [{part: (*getattr(folder.evidence[path], part), record)} for part, record in ADDITIONS]
+    for damage in (*DAMAGES, *added):
         damaged = {**folder.evidence, target: replace(folder.evidence[path], **damage)}
         assert decide(replace(folder, evidence=damaged), release).verdict is not Verdict.PASS, damage
 

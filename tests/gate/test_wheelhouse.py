@@ -8,7 +8,7 @@ import pytest
 
 from coimport.model.targets import host_target
 from coimport.support.files import file_sha256
-from helpers.adopters import make_release_wheel, make_sdist, offline_index, stable_module
+from helpers.adopters import for_cpu_of, make_release_wheel, make_sdist, offline_index, stable_module
 from helpers.tools import coimport, write_files
 from helpers.wheels import make_wheel
 
@@ -115,7 +115,9 @@ def edited_member(dist, platform):
 def test_a_damaged_wheel_blocks(release, damage, platform, words):
     damage(release.dist, platform)
     ran, gate = release.run(), release.gate()
-    assert (ran.code, gate.code != 0, release.released()) == (3, True, {}), ran.text
+    assert ran.code == 3, ran.text
+    assert gate.code in (1, 3), gate.text
+    assert release.released() == {}
     assert words in " ".join(gap["message"] for gap in gate.result["incomplete"])
     assert [state for state, _ in files_in(gate).values()] == ["left-out"]
 
@@ -148,7 +150,10 @@ def test_a_scan_is_enough_only_where_no_runner_could_do_more_and_no_policy_sets_
     files = [make_release_wheel(release.dist, *each) for each in tags]
     ran, gate = release.run(), release.gate()
     assert (ran.code, gate.code, release.released()) == (0, 0, hashes(files)), ran.text + gate.text
-    assert all(state == "scanned" and "any GitHub runner" in why for state, why in files_in(gate).values())
+    for file in files:
+        state, why = files_in(gate)[file.name]
+        assert state == "scanned"
+        assert "any GitHub runner" in why
     release.configure(CONFIG + 'policy.depth = "native"')
     assert release.gate().code == 3
 
@@ -248,7 +253,8 @@ def test_a_wheel_in_a_subfolder_is_not_silently_left_out(release):
 
 def test_an_exercise_may_be_for_a_module_that_only_other_wheels_have(release):
     make_release_wheel(release.dist)
-    make_wheel(release.dist, "demo", {"demo/gpu.py": ""}, tag="cp311-cp311-manylinux2014_s390x")
+    files = {"demo/gpu.py": "", "demo/_core.abi3.so": for_cpu_of("s390x", stable_module("_core"))}
+    make_wheel(release.dist, "demo", files, tag="cp311-cp311-manylinux2014_s390x")
     write_files(release.root, {"smoke.py": "1 / 0"})
     release.configure(CONFIG + 'exercises."demo.gpu" = "smoke.py"')
     ran = release.run()
@@ -257,13 +263,11 @@ def test_an_exercise_may_be_for_a_module_that_only_other_wheels_have(release):
     assert release.run().code == 2
 
 
-def test_a_wheel_with_nothing_to_import_needs_an_excuse_and_a_wheel_that_uses_it(release):
+def test_a_wheel_with_nothing_to_import_needs_a_wheel_that_uses_it(release):
     platform = f"manylinux_2_17_{host_target().arch}"
     libraries = make_wheel(release.dist, "libs", {"libs/libx.so": stable_module("other")}, tag=f"py3-none-{platform}")
     loading = "import ctypes\nctypes.CDLL(__path__[0] + '/../libs/libx.so')"
     user = make_release_wheel(release.dist, code=loading, requires=["libs"])
-    assert (release.run().code, release.gate().code) == (3, 3)
-    release.configure(CONFIG + 'excused.libs = "only libraries"')
     ran, gate = release.run(), release.gate()
     assert (ran.code, gate.code, files_in(gate)[libraries.name][0]) == (0, 0, "loaded"), ran.text + gate.text
     user.unlink()

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from coimport.config.load import load_project
 from coimport.model.targets import host_target
+from coimport.support.files import file_sha256
 from helpers.tools import require, require_linux, write_files
 from helpers.wheels import make_wheel
 
@@ -96,11 +97,20 @@ def stable_module(name, extra=""):
         return library.read_bytes()
 
 
+def for_cpu_of(platform, binary):
+    """An ELF file whose header names the CPU of a tag that is only ever scanned."""
+    for cpu, machine in (("ppc64le", 21), ("s390x", 22)):
+        if platform.endswith(cpu):
+            return binary[:18] + machine.to_bytes(2, "little") + binary[20:]
+    return binary
+
+
 def make_release_wheel(folder, python=None, platform=None, *, name="demo", code="", binary=None, **options):
     """As another build job would leave it: a package with one native module. `python` is like "cp311-abi3"."""
     host = host_target()
     python = python or "cp{0}-cp{0}".format(host.python.replace(".", ""))
-    files = {f"{name}/__init__.py": code, f"{name}/_core.abi3.so": binary or stable_module("_core")}
+    binary = for_cpu_of(platform or "", binary or stable_module("_core"))
+    files = {f"{name}/__init__.py": code, f"{name}/_core.abi3.so": binary}
     return make_wheel(folder, name, files, tag=f"{python}-{platform or f'manylinux_2_17_{host.arch}'}", **options)
 
 
@@ -119,6 +129,20 @@ def offline_index(folder):
     """The variables that make `folder` the only source of packages."""
     write_files(folder, {"uv.toml": "no-index = true"})
     return {"UV_CONFIG_FILE": str(folder / "uv.toml"), "UV_FIND_LINKS": str(folder)}
+
+
+def publish(file):
+    """Lists a file on the index page in its folder, as an upload would."""
+    with (file.parent / "index.html").open("a") as page:
+        page.write(f'<a href="{file.name}#sha256={file_sha256(file)}">{file.name}</a>\n')
+    return file
+
+
+def use_index(folder, monkeypatch):
+    """Makes the projects that `publish` lists under `folder` the only ones on the index."""
+    write_files(folder, {"uv.toml": ""})
+    monkeypatch.setenv("UV_CONFIG_FILE", str(folder / "uv.toml"))
+    monkeypatch.setenv("UV_DEFAULT_INDEX", folder.as_uri())
 
 
 def host_table(root, peer, toolchains=("gcc",)):

@@ -1,18 +1,24 @@
-"""Small packages around really compiled libraries, for Linux and for Windows."""
+"""Small packages around really compiled libraries, for this machine, and on Linux also for Windows."""
 
 import json
-import subprocess
 import sysconfig
 from pathlib import Path
 
+from packaging.tags import platform_tags
+
 from coimport.hosts.wine import wine_environment
+from coimport.model.targets import host_target
+from helpers.compilers import HERE, PYTHON_H, compile_library
 from helpers.tools import coimport, require
 from helpers.wheels import make_wheel
 
-COMPILERS = {"linux": "g++", "windows": "x86_64-w64-mingw32-g++-posix"}
-SUFFIXES = {"linux": ".so", "windows": ".dll"}
-TAGS = {"linux": "py3-none-linux_x86_64", "windows": "py3-none-win_amd64"}
-PYTHON_H = [f"-I{sysconfig.get_path('include')}", "-include", "Python.h"]
+SUFFIXES = {"linux": ".so", "windows": ".dll", "macos": ".so"}
+SO = SUFFIXES[HERE]
+MODULE = ".pyd" if HERE == "windows" else ".so"
+_OWN_TAG = next(iter(platform_tags())) if HERE != "linux" else f"linux_{host_target().arch}"
+# For one Python, since `run` tries each that a tag admits.
+_PYTHON = "cp{0}-cp{0}".format(sysconfig.get_config_var("py_version_nodot"))
+TAGS = {"linux": f"{_PYTHON}-linux_x86_64", "windows": f"{_PYTHON}-win_amd64", HERE: f"{_PYTHON}-{_OWN_TAG}"}
 PRELUDE = """
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,18 +50,15 @@ static PyObject *start(const char *source) {
 """
 
 
-def library(folder, name, source, platform="linux", flags=()):
-    require(COMPILERS[platform], *(["wine"] if platform == "windows" else []))
+def library(folder, name, source, platform=HERE, flags=()):
     path = Path(folder, name + SUFFIXES[platform])
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.with_suffix(".cpp").write_text(PRELUDE + source)
-    own = ["-static"] if platform == "windows" else ["-fPIC", f"-Wl,-soname,{path.name}", "-Wl,-rpath,$ORIGIN"]
-    command = [COMPILERS[platform], "-shared", "-O2", path.with_suffix(".cpp"), "-o", path, *own, *flags]
-    subprocess.run(command, check=True)
+    path.with_suffix(".cpp").write_text(PRELUDE + source, "utf-8")
+    compile_library(path.with_suffix(".cpp"), path, platform, flags)
     return path
 
 
-def package(folder, name, code="", libraries=(), platform="linux"):
+def package(folder, name, code="", libraries=(), platform=HERE):
     """A wheel whose `__init__` opens the first library as `lib`, and then runs `code`."""
     head = "import ctypes, os, sys\nhere = os.path.dirname(__file__)\n"
     if libraries:
@@ -64,14 +67,14 @@ def package(folder, name, code="", libraries=(), platform="linux"):
     return make_wheel(folder, name, files, tag=TAGS[platform] if libraries else "py3-none-any")
 
 
-def check(*arguments, platform="linux", exercises=None, **options):
+def check(*arguments, platform=HERE, exercises=None, **options):
     """`exercises` maps modules to source. Their files go beside the first wheel."""
     flags = []
     for module, source in (exercises or {}).items():
         file = Path(arguments[0]).with_name(f"exercise {module}.txt")
-        file.write_text(source)
+        file.write_text(source, "utf-8")
         flags.append(f"--exercise={module}={file}")
-    if platform == "windows":
+    if platform == "windows" != HERE:
         require("wine")
         wine_environment()  # keeps Wine up until the tests end, so that no later command waits for it to boot
     return coimport("check", *arguments, *flags, f"--platform={platform}", **options)
@@ -90,17 +93,17 @@ def scripted_modules(folder, name, modules, code="", **options):
     build = Path(folder).with_name(f"{Path(folder).name} build") / name
     flags = [*PYTHON_H, "-nostdinc++"]  # Python.h would bring in <cmath>, which doubles the compile time
     binary = library(build, "all", _SCRIPTED + "".join(inits), flags=flags).read_bytes()
-    files = {f"{name}/{module.replace('.', '/')}.so": binary for module in modules}
+    files = {f"{name}/{module.replace('.', '/')}{MODULE}": binary for module in modules}
     files |= {f"{path.rpartition('/')[0]}/__init__.py": "" for path in files} | {f"{name}/__init__.py": code}
-    python = f"cp{sysconfig.get_config_var('py_version_nodot')}"
-    return make_wheel(folder, name, files, tag=f"{python}-{python}-manylinux_2_17_x86_64", **options)
+    system = _OWN_TAG.replace("linux", "manylinux_2_17")
+    return make_wheel(folder, name, files, tag=f"{_PYTHON}-{system}", **options)
 
 
 def aborts_after(module):
     return f"import os, sys\nif {module!r} in sys.modules: os.abort()\n"
 
 
-def solver_user(folder, name, functions, platform, code=""):
+def solver_user(folder, name, functions, platform=HERE, code=""):
     solver = library(folder / name, "libsolver", "".join(f"API int {f}() {{ return 1; }}" for f in functions), platform)
     source = f'extern "C" int {functions[-1]}(); API int run() {{ return {functions[-1]}(); }}'
     return package(folder, name, code, [library(folder / name, name, source, platform, [solver]), solver], platform)

@@ -74,7 +74,7 @@ def ids_of(ran):
     """From a build's result: each module's one pybind11 id."""
     assert ran.code == 0, ran.text
     binaries = [binary for binary in ran.result["binaries"] if binary["pybind11_ids"]]
-    assert all(len(binary["pybind11_ids"]) == 1 for binary in binaries), binaries
+    assert {len(binary["pybind11_ids"]) for binary in binaries} == {1}, binaries
     return {binary["module"] or binary["file"]: binary["pybind11_ids"][0] for binary in binaries}
 
 

@@ -66,6 +66,7 @@ class Replay:
         job = self._new_job(self.inputs | dict(context))
         for step in definition["steps"]:
             wanted = {None: not job.failed, "always()": True}
+            wanted |= {"runner.os != 'Windows'": not job.failed, "runner.os == 'Windows'": False}
             wanted |= {f"needs.{each}.result != 'success'": False for each in definition.get("needs", ())}
             wanted |= {key: value and not job.failed for key, value in job.context.items() if key.startswith("matrix.")}
             if wanted[step.get("if")]:
@@ -118,6 +119,8 @@ class Replay:
 
     def _setup_python(self, job, inputs):
         home = job.temp.with_name("python")
+        if home.exists():
+            return
         venv.create(home, symlinks=True)
         (next(home.glob("lib/*/site-packages")) / "image.pth").write_text(str(self.image))
         (home / "bin/uv").symlink_to(self.image / "bin/uv")
@@ -131,7 +134,8 @@ class Replay:
         path, stored = job.workspace / inputs["path"], self.artifacts / inputs["name"]
         shutil.rmtree(stored, ignore_errors=True)
         if path.is_dir():
-            shutil.copytree(path, stored)
+            hidden = None if inputs.get("include-hidden-files") == "True" else shutil.ignore_patterns(".*")
+            shutil.copytree(path, stored, ignore=hidden)
         elif path.exists():
             stored.mkdir()
             shutil.copy(path, stored)

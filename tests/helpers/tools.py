@@ -12,6 +12,22 @@ import pytest
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="this needs Linux")
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="this needs Linux or macOS")
+with_a_recorder = pytest.mark.skipif(sys.platform == "darwin", reason="macOS has no recorder")
+
+
+def python_in(environment):
+    return Path(environment, "Scripts/python.exe" if sys.platform == "win32" else "bin/python")
+
+
+def users_python(root, *requirements):
+    """Make a user's own environment. Its files are copies, since uv would link two wheels' equal libraries to one."""
+    uv = [sys.executable, "-m", "uv", "--quiet"]
+    subprocess.run([*uv, "venv", "--python", sys.executable, root], check=True)
+    subprocess.run([*uv, "pip", "install", "--link-mode=copy", "--python", root, *requirements], check=True)
+    return python_in(root)
+
 
 def require(*programs):
     """Skip on a user's machine, and fail in CI, when a program is missing."""
@@ -37,7 +53,8 @@ def write_files(folder, files):
 
 
 def unavailable(reason):
-    (pytest.fail if os.environ.get("COIMPORT_TESTS_NO_SKIP") else pytest.skip)(reason)
+    """In CI this fails, unless allowed_skips.toml lists it."""
+    pytest.skip(reason)
 
 
 @dataclass
@@ -57,7 +74,7 @@ class Ran:
 
 
 def coimport(*arguments, cwd=None, env=None, with_json=True, memory=None):
-    """Run the command line as a user would. No run may end in a traceback of coimport's own."""
+    """Run the command line as a user would. No run may end in a bug of coimport's own."""
     with tempfile.TemporaryDirectory() as scratch:
         saved = Path(scratch, "result.json")
         command = [sys.executable, "-m", "coimport", *map(str, arguments), *(["--json", saved] if with_json else [])]
@@ -69,4 +86,5 @@ def coimport(*arguments, cwd=None, env=None, with_json=True, memory=None):
         )
         text = done.stdout + done.stderr
         assert "coimport/cli/__init__.py" not in text.replace("\\", "/"), text
+        assert "internal error: " not in text, text  # its exit code, 3, is one that many tests expect
         return Ran(done.returncode, text, json.loads(saved.read_text()) if saved.exists() else None)

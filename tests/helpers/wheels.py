@@ -4,10 +4,12 @@ import zipfile
 from pathlib import Path
 
 
-def make_wheel(folder, name, files, version="1.0", tag="py3-none-any", requires=()):
+def make_wheel(folder, name, files, version="1.0", tag="py3-none-any", requires=(), requires_python=""):
     """A valid wheel. `files` maps member names to text, bytes or paths."""
     stem = f"{name.replace('-', '_')}-{version}"
     metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    if requires_python:
+        metadata += f"Requires-Python: {requires_python}\n"
     members = {
         **files,
         f"{stem}.dist-info/METADATA": metadata + "".join(f"Requires-Dist: {each}\n" for each in requires),

@@ -2,15 +2,17 @@
 
 import pytest
 
-from coimport.commands.check import CheckOptions
-from coimport.commands.nearest_versions import nearest_working_pins
-from coimport.commands.release_search import find_edges
-from coimport.commands.selection import Selection
+from coimport.checks.options import CheckOptions
 from coimport.commands.vary import vary
 from coimport.errors import UsageError
+from coimport.model.findings import Verdict
 from coimport.model.targets import host_target
+from coimport.plan.selection import Selection
+from coimport.versions.edges import find_edges
+from coimport.versions.nearest import nearest_working_pins
 from helpers.wheels import make_wheel
 
+VERDICTS = {True: Verdict.PASS, False: Verdict.FAIL, None: Verdict.INCOMPLETE}
 CLASHING = "import sys\nif 'beta' in sys.modules: raise ImportError('clash')"
 
 
@@ -23,7 +25,7 @@ def test_one_edge_among_32_releases_takes_at_most_12_tries(newer_pass):
     for edge in range(1, 32):
         for broken in ({}, {0, 1, 2, 16}, {15, 16, 31}):
             truth = [None if index in broken else (index >= edge) is newer_pass for index in range(32)]
-            outcomes = find_edges(32, truth.__getitem__)
+            outcomes = find_edges(32, [VERDICTS[passes] for passes in truth].__getitem__)
             usable = [index for index in range(32) if index not in broken]
             if usable[0] < edge <= usable[-1]:
                 assert {max(i for i in usable if i < edge), min(i for i in usable if i >= edge)} <= set(outcomes)
@@ -31,8 +33,8 @@ def test_one_edge_among_32_releases_takes_at_most_12_tries(newer_pass):
 
 
 def test_ends_that_agree_do_not_hide_the_middle():
-    assert {12, 13, 17, 18} <= set(find_edges(32, lambda index: not 13 <= index <= 17))
-    assert len(find_edges(32, lambda _: True)) == len(find_edges(32, lambda _: None)) == 12
+    assert {12, 13, 17, 18} <= set(find_edges(32, lambda index: VERDICTS[not 13 <= index <= 17]))
+    assert len(find_edges(32, lambda _: Verdict.PASS)) == len(find_edges(32, lambda _: Verdict.INCOMPLETE)) == 12
 
 
 def test_vary_finds_the_edge_and_steps_over_what_fails_alone(house):
@@ -82,7 +84,7 @@ def test_the_nearest_working_pins(outcome, expected, house):
 
     def passes(changed):
         tried.append(changed)
-        return outcome(int(changed["a"]), int(changed["b"]))
+        return VERDICTS[outcome(int(changed["a"]), int(changed["b"]))]
 
     assert nearest_working_pins(pins, ["a", "b"], host_target(), passes) == (expected and pins | expected)
     assert len(tried) <= 16

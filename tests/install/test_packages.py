@@ -68,3 +68,11 @@ def test_a_password_is_never_shown_or_kept(how, house, tmp_path, monkeypatch, se
     kept = [path for path in tmp_path.glob("*cache/**/*") if path.is_file() and not path.is_symlink()]
     assert [path for path in kept if b"hunter2" in path.read_bytes()] == []
     assert ran.code > 1 or kept
+
+
+def test_local_wheels_are_checked_offline_with_empty_caches(house, monkeypatch):
+    monkeypatch.delenv("PIP_NO_INDEX")
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    beta = make_wheel(house, "beta", {"beta.py": ""})
+    assert coimport("check", make_wheel(house, "alpha", {"alpha.py": ""}), beta).code == 0
+    assert coimport("check", make_wheel(house, "alpha", {"alpha.py": "raise ValueError"}), beta).code == 1

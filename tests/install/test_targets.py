@@ -2,7 +2,13 @@ import pytest
 
 from coimport.errors import NoWheelError, UsageError
 from coimport.install.environments import provide_environment
-from coimport.install.interpreters import cannot_run, find_interpreter, inspect_environment, target_for
+from coimport.install.interpreters import (
+    cannot_run,
+    find_interpreter,
+    inspect_environment,
+    local_interpreter,
+    target_for,
+)
 from coimport.install.releases import releases_of
 from coimport.install.resolve import resolve
 from coimport.model.targets import Platform, Target, host_target
@@ -46,6 +52,15 @@ def test_a_free_threaded_python_gets_its_own_wheels(tmp_path):
         resolve(wanted, target_for(Platform.WINDOWS, "3.13"))
     with pytest.raises(UsageError, match=r"no Python 3\.12t"):
         target_for(Platform.LINUX, "3.12t")
+
+
+def test_a_free_threaded_python_does_not_hide_the_usual_one_on_the_path(tmp_path, monkeypatch):
+    require_linux()
+    free_threaded, usual = (find_interpreter(Platform.LINUX, version) for version in ("3.14t", "3.14"))
+    monkeypatch.setenv("PATH", f"{free_threaded.executable.parent}:{usual.executable.parent}")
+    monkeypatch.setenv("PYENV_ROOT", str(tmp_path))
+    inspect_environment.cache_clear()
+    assert local_interpreter.__wrapped__(usual.target).target == usual.target
 
 
 def test_musl_cannot_run_on_glibc():

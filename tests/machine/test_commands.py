@@ -1,14 +1,14 @@
 """`why` and `--fix` on this machine's own Python, with no compiler."""
 
 import json
+import os
 import subprocess
 import sys
 
 import pytest
-from uv import find_uv_bin
 
 from helpers.native import package
-from helpers.tools import coimport, write_files
+from helpers.tools import coimport, users_python, write_files
 
 
 @pytest.fixture
@@ -20,10 +20,7 @@ def wheels(tmp_path):
 
 @pytest.fixture
 def python(tmp_path, wheels):
-    root = tmp_path / "mon environnement é"
-    subprocess.run([find_uv_bin(), "venv", "-q", "--python", sys.executable, root], check=True)
-    subprocess.run([find_uv_bin(), "pip", "install", "-q", "--python", root, *wheels], check=True)
-    return root / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
+    return users_python(tmp_path / "mon environnement é", *wheels)
 
 
 @pytest.mark.parametrize(("order", "code"), [("alpha, beta", 1), ("beta, alpha", 0)])
@@ -40,3 +37,39 @@ def test_a_fix_works_with_plain_python(tmp_path, wheels, python):
     ran = coimport("check", *wheels, "--fix", tmp_path / "fix")
     assert ran.code == 1, ran.text
     subprocess.run([python, "-c", "import coimport_fix, alpha, beta"], cwd=tmp_path / "fix", check=True)
+
+
+def why(folder, *words, **options):
+    command = [sys.executable, "-m", "coimport", "why", "--once", "--", *words]
+    done = subprocess.run(command, cwd=folder, input=b"", capture_output=True, **options)
+    return done.returncode, (done.stdout + done.stderr).decode(errors="replace")
+
+
+def test_why_runs_the_python_on_the_path_and_not_its_own(tmp_path, python):
+    path = f"{python.parent}{os.pathsep}{os.environ['PATH']}"
+    code, text = why(tmp_path, "python", "-c", "import beta", env=os.environ | {"PATH": path})
+    assert code == 0, text
+
+
+def test_why_runs_a_script_of_the_shell_with_its_arguments_whole(tmp_path):
+    write_files(tmp_path, {"app.py": "import sys\nassert sys.argv[1:] == ['a b', 'c'], sys.argv"})
+    if sys.platform == "win32":
+        (tmp_path / "start.cmd").write_text(f'@"{sys.executable}" app.py %*')
+    else:
+        (tmp_path / "start").write_text(f'#!/bin/sh\n"{sys.executable}" app.py "$@"')
+        (tmp_path / "start").chmod(0o755)
+    program = "start.cmd" if sys.platform == "win32" else "./start"
+    code, text = why(tmp_path, program, "a b", "c")
+    assert code == 0, text
+
+
+def test_a_job_that_the_first_run_leaves_runs_on(tmp_path):
+    job = "import os, sys, time\nwhile not os.path.exists('go'): time.sleep(0.05)\nprint('done', file=sys.stderr)"
+    source = f"import subprocess, sys\nsubprocess.Popen([sys.executable, '-c', {job!r}])"
+    words = [sys.executable, "-m", "coimport", "why", "--once", "--", sys._base_executable, "-c", source]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(words, cwd=tmp_path, **pipes) as process:
+        code = process.wait()
+        (tmp_path / "go").touch()
+        assert process.stderr.read().strip() == b"done"
+    assert code == 0

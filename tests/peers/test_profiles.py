@@ -63,9 +63,13 @@ def test_a_metapackage_and_its_bindings_are_held_to_a_contract_once():
 
 
 def test_every_script_is_python_3_8():
+    sources = []
     for profile in BUILTIN.profiles:
-        for source in [*(each.exercise for each in profile.modules), *(each.script for each in profile.contracts)]:
-            assert ast.parse(source, feature_version=(3, 8)).body
+        sources += [module.exercise for module in profile.modules]
+        sources += [contract.script for contract in profile.contracts]
+    assert len(sources) > len(BUILTIN.profiles) > 0
+    for source in sources:
+        assert ast.parse(source, feature_version=(3, 8)).body
 
 
 def test_the_profile_in_the_docs_loads_as_saved_on_windows(tmp_path):

@@ -2,14 +2,15 @@
 
 import pytest
 
-from coimport.commands.contracts import run_contracts
 from coimport.install.environments import provide_environment
 from coimport.install.interpreters import find_interpreter
+from coimport.model.attempts import Status
 from coimport.model.results import Promise
-from coimport.model.scenarios import Scenario, Status
+from coimport.model.scenarios import Scenario
 from coimport.model.targets import host_target
 from coimport.peers.profiles import load_profiles
 from coimport.probe.prober import Prober
+from coimport.release.contracts import run_contracts
 from coimport.scan.inventory import read_environment
 
 HOST = host_target()

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from coimport.model.config import Config
 from coimport.model.plans import ReleaseFile
 from coimport.plan.cells import plan_cells
 from coimport.plan.jobs import job_matrix
@@ -36,35 +37,43 @@ def cells_for(*names, requires=""):
         (
             "cp312-cp312-manylinux_2_27_x86_64.manylinux_2_28_x86_64",
             "cp312-manylinux_x86_64-gcc",
-            "ubuntu-latest",
+            "ubuntu-24.04",
             True,
         ),
         ("cp314-cp314t-manylinux2014_aarch64", "cp314t-manylinux_aarch64-gcc", "ubuntu-24.04-arm", True),
-        ("cp312-cp312-win32", "cp312-win32-msvc", "windows-latest", True),
+        ("cp312-cp312-win32", "cp312-win32-msvc", "windows-2025", True),
         (
             "cp312-cp312-macosx_10_9_x86_64.macosx_11_0_universal2",
             "cp312-macosx_universal2-clang",
-            "macos-latest",
+            "macos-15",
             True,
         ),
-        ("cp312-cp312-musllinux_1_2_aarch64", "cp312-musllinux_aarch64-gcc", "ubuntu-latest", False),
-        ("pp311-pypy311_pp73-win_amd64", "pp311-win_amd64-msvc", "ubuntu-latest", False),
-        ("cp27-cp27mu-manylinux1_i686", "cp27-manylinux_i686-gcc", "ubuntu-latest", False),
-        ("cp313-cp313-android_24_x86_64", "cp313-android_24_x86_64-gcc", "ubuntu-latest", False),
+        ("cp312-cp312-musllinux_1_2_aarch64", "cp312-musllinux_aarch64-gcc", "ubuntu-24.04", False),
+        ("pp311-pypy311_pp73-win_amd64", "pp311-win_amd64-msvc", "ubuntu-24.04", False),
+        ("cp27-cp27mu-manylinux1_i686", "cp27-manylinux_i686-gcc", "ubuntu-24.04", False),
+        ("cp313-cp313-android_24_x86_64", "cp313-android_24_x86_64-gcc", "ubuntu-24.04", False),
     ],
 )
 def test_a_tag_makes_a_cell_and_a_job(tag, expected, runner, runs):
-    (job,) = job_matrix(cells_for(f"a-1-{tag}"))["include"]
-    assert (job["build"], job["os"], bool(job["pythons"])) == (expected, runner, runs)
+    (cell,) = cells_for(f"a-1-{tag}")
+    assert cell.id == expected
+    (job,) = job_matrix([cell], Config())["include"]
+    assert job["os"] == runner
+    assert bool(job["pythons"]) == runs
 
 
 @pytest.mark.parametrize(
     ("tag", "requires", "pythons"),
     [
-        ("cp39-abi3-win_amd64", "", "3.9 3.11 3.12 3.13 3.14"),
+        ("cp39-abi3-win_amd64", "", "3.9 3.10 3.11 3.12 3.13 3.14 3.15"),
         ("cp37-abi3-win_amd64", ">=3.10,<3.13", "3.10 3.11 3.12"),
-        ("cp39-abi3-win_arm64", "", "3.11 3.12 3.13 3.14"),
-        ("py2.py3-none-any", ">=3.13", "3.13 3.14"),
+        ("cp39-abi3-win_arm64", "", "3.11 3.12 3.13 3.14 3.15"),
+        ("py2.py3-none-any", ">=3.13", "3.13 3.14 3.15"),
+        ("cp311.cp312-cp311.cp312-manylinux1_x86_64", "", "3.11 3.12"),
+        ("cp311.cp312-none-win_amd64", ">=3.12", "3.12"),
+        ("cp313-cp313.cp313t-win_amd64", "", "3.13 3.13t"),
+        ("cp317-abi3-win_amd64", "", "3.17"),
+        ("cp37-cp37m-win_amd64", "", "3.7"),
         ("cp39-abi3-musllinux_1_2_x86_64", "not a range", "3.9"),
     ],
 )
@@ -80,6 +89,7 @@ def test_distributions_share_a_cell_and_rival_wheels_do_not():
         "cp313-manylinux_x86_64-gcc": {old, stable, pure},
         "cp313-manylinux_x86_64_2-gcc": {new, stable, pure},
         "cp313-manylinux_x86_64_3-gcc-py3.14": {stable, pure},
+        "cp313-manylinux_x86_64_3-gcc-py3.15": {stable, pure},
     }
 
 
@@ -104,6 +114,7 @@ def test_auto_means_the_configs_machines_and_abi3_shares_a_build(tmp_path):
     assert [cell.id for cell in plan_cells(project)] == [
         "cp313-macosx_arm64-clang-py3.13",
         "cp313-macosx_arm64-clang-py3.14",
+        "cp313-macosx_arm64-clang-py3.15",
         "cp314t-macosx_arm64-clang",
         "pp311-macosx_arm64-clang",
     ]

@@ -5,11 +5,11 @@ import socket
 
 import pytest
 
-from coimport.commands.plan import lock_plan
 from coimport.config.load import load_project
 from coimport.errors import UsageError
 from coimport.plan.absences import judge_absences
 from coimport.plan.files import plan_digest, read_plan
+from coimport.plan.locking import lock_plan
 from coimport.plan.pins import installable
 from coimport.support.files import write_json
 from helpers.adopters import configured

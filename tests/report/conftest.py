@@ -2,9 +2,11 @@ from dataclasses import replace
 
 import pytest
 
+from coimport.model.attempts import Phase, Status
 from coimport.model.findings import Culprit, Finding, Observation, Severity, verdict_of
+from coimport.model.records import ScenarioRecord
 from coimport.model.results import SCHEMA, Evidence, Source
-from coimport.model.scenarios import Ending, Phase, ScenarioRecord, Status
+from coimport.model.scenarios import Ending
 from coimport.model.targets import Depth
 
 

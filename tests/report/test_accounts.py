@@ -8,20 +8,20 @@ from dataclasses import replace
 
 import pytest
 
-from coimport.commands.report import merge_cells
+from coimport.model.attempts import Frame, Stack
 from coimport.model.findings import Finding, Gap, Severity, Verdict
 from coimport.model.ledger import LedgerEntry, State
 from coimport.model.plans import Peer
 from coimport.model.results import NotRun, Remedy, Result, System, TriedVersion, WheelRecord
-from coimport.model.scenarios import Frame, Stack
 from coimport.model.targets import Depth
+from coimport.release.results import merge_cells
 from coimport.report.html import render_html
 from coimport.report.junit import render_junit
 from coimport.report.layout import plain
 from coimport.report.markdown import render_markdown
 from coimport.report.terminal import outcome_lines, overview_lines
 from coimport.report.text import output_tail
-from coimport.report.upstream import upstream_report
+from coimport.report.upstream import Reproduction, upstream_report
 
 SYSTEM = System("Linux x86_64", "glibc 2.36", "3.11.7", "0.1.0", "2026-12-25")
 LEDGER = (
@@ -99,7 +99,9 @@ def test_an_upstream_report_has_no_path_of_this_machine(home, clash):
         stacks=(Stack((Frame(f"{home}/libx.so", "_ZN6solver4openEi"),)),),
         reproduce=f"coimport check --env {home}",
     )
-    text = upstream_report(finding, ["alpha==1.4", f"{home}/beta-2-py3-none-any.whl"], SYSTEM, "import alpha")
+    text = upstream_report(
+        finding, Reproduction(("alpha==1.4", f"{home}/beta-2-py3-none-any.whl"), "import alpha"), SYSTEM
+    )
     assert "zoë" not in text and "doe" not in text
     wanted = ["# alpha/core.so lacks", "open a.txt or b.txt", "https://example.invalid/help/me", '"app.py"', "glibc"]
     wanted += ["libx.so  solver::open(int)", "pip install alpha==1.4 beta-2-py3-none-any.whl\n", clash.maintainers]
@@ -109,7 +111,7 @@ def test_an_upstream_report_has_no_path_of_this_machine(home, clash):
 @pytest.mark.parametrize("system", ["Linux", "Windows 10"])
 def test_an_upstream_reports_script_runs_as_written(system, clash):
     script = "if 4 /2/ 1 < 3:\n\tprint('$a', \"%b%\", '```\\n')"
-    text = upstream_report(clash, ["a"], replace(SYSTEM, system=system), script)
+    text = upstream_report(clash, Reproduction(("a",), script), replace(SYSTEM, system=system))
     *_, source = shlex.split(text.partition("python -c ")[2].partition("\n```")[0].replace("\\\\", "\\\\\\\\"))
     assert subprocess.run([sys.executable, "-c", source], capture_output=True, text=True).stdout == "$a %b% ```\n\n"
 

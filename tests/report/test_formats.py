@@ -8,10 +8,12 @@ from xml.etree import ElementTree
 import pytest
 
 from coimport.cli.output import report_result
-from coimport.commands.report import merge_cells
+from coimport.model.attempts import Frame, Moment, Phase, Stack, Status
 from coimport.model.findings import Gap, Severity
+from coimport.model.records import ScenarioRecord
 from coimport.model.results import BinaryRecord, ControlRecord, NotRun, Result
-from coimport.model.scenarios import Ending, Frame, Moment, Phase, ScenarioRecord, Stack, Status
+from coimport.model.scenarios import Ending
+from coimport.release.results import merge_cells
 from coimport.report.excerpts import stack_lines, timeline_stops
 from coimport.report.html import render_html
 from coimport.report.junit import render_junit

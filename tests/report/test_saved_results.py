@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import pytest
 
-from coimport.commands.report import load_result, merge_cells
 from coimport.errors import UsageError
 from coimport.model.findings import Culprit, Gap, Verdict
 from coimport.model.plans import Cell, Plan
 from coimport.model.results import SCHEMA, Result
 from coimport.model.targets import Build, Depth, Toolchain, host_target
 from coimport.plan.files import plan_digest
+from coimport.release.results import load_result, merge_cells
 from coimport.support.files import write_json
 from helpers.tools import coimport
 

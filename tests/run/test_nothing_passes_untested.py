@@ -1,40 +1,14 @@
 """Releases that die for their users, each beside a healthy twin. The wheels are given, so nothing is built."""
 
-import json
 import sys
 
 import pytest
 
 from helpers.native import PYTHON_H, aborts_after, library, scripted_modules
-from helpers.tools import coimport, require_linux, write_files
 from helpers.wheels import make_wheel
 
 PEER = "import os, sys\ndef work():\n    if 'peer' in sys.modules: {}\n"
 PYTEST = 'test-command = "pytest {project}/tests%s"\npolicy.require-exercises = true\n'
-
-
-class Release:
-    def __init__(self, root):
-        require_linux("g++")
-        self.root, self.dist, self.peers = root, root / "dist", [make_wheel(root / "peers", "peer", {"peer.py": ""})]
-
-    def add(self, modules, name="alpha", code=""):
-        scripted_modules(self.dist, name, modules, code)
-
-    def run(self, config="", files=None, env=None):
-        peers = json.dumps([str(each.relative_to(self.root)) for each in self.peers])
-        write_files(self.root, {"coimport.toml": f"peers = {peers}\nendings = []\n{config}", **(files or {})})
-        self.ran = coimport("run", "--wheels", self.dist, cwd=self.root, env=env)
-        self.gate = coimport("gate", "coimport-out", cwd=self.root, env=env)
-        (self.cell,) = self.ran.result["cells"]
-        self.errors = [each for each in self.cell["findings"] if each["severity"] == "error"]
-        self.states = {entry["module"]: entry["state"] for entry in self.cell["ledger"] if entry["module"]}
-        return self.gate.code
-
-
-@pytest.fixture
-def release(tmp_path):
-    return Release(tmp_path)
 
 
 @pytest.fixture(params=[True, False], ids=["faulty", "healthy"])
@@ -101,7 +75,7 @@ def test_an_exercise_that_only_defines_tests_has_them_run(release, faulty):
 @pytest.mark.parametrize("source", ["def test_work(a_fixture): pass", "import alpha\ndef main(): pass"])
 def test_an_exercise_that_does_nothing_is_none(release, source):
     release.add({"_core": ""})
-    assert release.run('exercises.alpha = "smoke.py"\npolicy.require-exercises = true', {"smoke.py": source}) != 0
+    assert release.run('exercises.alpha = "smoke.py"\npolicy.require-exercises = true', {"smoke.py": source}) in (1, 3)
     assert "imports-only" in release.gate.rules
 
 
@@ -155,12 +129,13 @@ ELSEWHERE = {
 
 @pytest.mark.parametrize("where", ELSEWHERE)
 @pytest.mark.parametrize("alone_too", [False, True])
-def test_a_failure_that_ends_nothing_counts_unless_it_happens_alone(release, where, alone_too):
+def test_a_failure_that_ends_nothing_counts(release, where, alone_too):
     fault = "os.abort()" if where in ("fork", "spawn") else "raise ValueError('no')"
     release.add({"_core": PEER.format(fault).replace("'peer'", "'sys'" if alone_too else "'peer'")})
     code = release.run('exercises."alpha._core" = "smoke.py"', {"smoke.py": ELSEWHERE[where]})
-    assert code == (not alone_too), release.ran.text
-    assert [set(each["order"]) for each in release.errors] == [{"alpha._core", "peer"}] * (not alone_too)
+    assert code == 1, release.ran.text
+    needed = {"alpha._core"} if alone_too else {"alpha._core", "peer"}
+    assert [set(error["order"]) for error in release.errors] == [needed]
 
 
 def test_a_peer_whose_exercise_fails_leaves_the_cell_incomplete(release, faulty):
@@ -239,8 +214,8 @@ def test_a_command_that_only_imports_is_no_exercise(release, rest, code):
 @pytest.mark.parametrize(
     ("source", "code"),
     [
-        ("PyMODINIT_FUNC PyInit__old_name() { return PyLong_FromLong(1); }", 3),
-        ("API void *not_the_entry() { return PyLong_FromLong(1); }", 3),
+        ("PyMODINIT_FUNC PyInit__old_name() { return PyLong_FromLong(1); }", 1),
+        ("API void *not_the_entry() { return PyLong_FromLong(1); }", 1),
         ("API int for_ctypes() { return 1; }", 0),
     ],
 )

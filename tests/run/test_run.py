@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from coimport.commands.matrix.out_folder import OutFolder
 from coimport.model.plans import Plan
 from coimport.model.results import Evidence
 from coimport.model.targets import Toolchain
 from coimport.plan.files import plan_digest, read_saved
+from coimport.release.out_folder import OutFolder
 from helpers.adopters import host_table, write_light_peer, write_tiny_subject
 from helpers.native import library, package
 from helpers.tools import coimport, write_files
@@ -121,14 +121,26 @@ def test_a_control_that_passes_makes_the_cell_incomplete(run, tmp_path):
 
 
 @pytest.mark.parametrize("path", ["{project}/own.py", '\\"{project}/own.py\\"', "'{project}/own.py'"])
-def test_the_projects_tests_run_with_the_peers_imported_first(run, path):
-    ran = run(f'test-command = "python {path}"', files={"own.py": "import sys, tiny\nassert 'light' in sys.modules"})
-    assert (ran.code, "imports-only" in ran.rules) == (0, False), ran.text
+def test_the_projects_tests_run_with_the_peers_imported_first(run, root, path):
+    own = "import sys, tiny\nprint('light' in sys.modules, file=open(__file__ + '.log', 'a'))"
+    ran = run(f'test-command = "python {path}"', files={"own.py": own})
+    assert ran.code == 0, ran.text
+    assert "imports-only" not in ran.rules
+    assert set((root / "own.py.log").read_text().split()) == {"False", "True"}
 
 
-def test_tests_that_never_meet_the_peers_are_no_exercise(run):
-    ran = run('test-command = "python -I {project}/own.py"', files={"own.py": "import tiny"})
-    assert (ran.code, "imports-only" in ran.rules, "passed without the peers" in ran.text) == (0, True, True)
+@pytest.mark.parametrize("flag", ["-I", "-E"])
+def test_tests_in_an_isolated_python_meet_the_peers_too(run, flag):
+    own = "import sys, tiny\nassert 'light' not in sys.modules"
+    ran = run(f'test-command = "python {flag} {{project}}/own.py"', files={"own.py": own})
+    assert ran.code == 1
+    assert "only when light is imported first" in ran.first["message"]
+
+
+def test_tests_that_never_meet_the_peers_are_incomplete(run):
+    ran = run('test-command = "python -S -c pass"')
+    assert ran.code == 3
+    assert "never met the peers" in ran.result["cells"][0]["incomplete"][0]["message"]
 
 
 def test_tests_that_fail_only_beside_the_peers_say_so(run, tmp_path):

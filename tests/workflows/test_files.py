@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -7,33 +8,63 @@ from pathlib import Path
 import pytest
 import yaml
 
-from helpers.tools import REPOSITORY, require
+from helpers.tools import REPOSITORY, coimport, require, write_files
 
-TEMPLATES = [REPOSITORY / "matrix/coimport/adopt" / name for name in ("workflow.yml", "reusable_workflow.yml")]
-GATED = [REPOSITORY / ".github/workflows/matrix.yml", *TEMPLATES]
-WORKFLOWS = sorted({*GATED, *REPOSITORY.glob(".github/workflows/*.yml")})
+OWN = sorted(REPOSITORY.glob(".github/workflows/*.yml"))
+ACTION = REPOSITORY / ".github/actions/coimport/action.yml"
 
 
 def load(path):
     return yaml.safe_load(path.read_text("utf-8"))
 
 
-@pytest.mark.parametrize("path", GATED, ids=lambda path: path.name)
-def test_one_gate_always_runs_after_every_other_check(path):
-    workflow = load(path)
-    gate = workflow["jobs"]["gate"]
-    assert gate["if"] == "always()"
-    assert set(gate["needs"]) == set(workflow["jobs"]) - {"gate", "publish"}
-    assert "schedule" in workflow[True] or list(workflow[True]) == ["workflow_call"]  # YAML reads the key `on` as true
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    """What `init` writes for a new project, and for one that publishes already."""
+    project = {"pyproject.toml": "[project]\nname = 'demo'"}
+    new = write_files(tmp_path_factory.mktemp("new"), project)
+    coimport("init", "--publish", cwd=new, with_json=False)
+    uploader = {".github/workflows/up.yml": "jobs: {up: {steps: [run: uv publish]}}"}
+    old = write_files(tmp_path_factory.mktemp("old"), project | uploader)
+    coimport("init", cwd=old, with_json=False)
+    return {
+        "building": new / ".github/workflows/coimport.yml",
+        "weekly": new / ".github/workflows/coimport-weekly.yml",
+        "reusable": old / ".github/workflows/coimport.yml",
+    }
 
 
-def test_a_new_project_publishes_only_what_the_gate_passed():
-    jobs = load(GATED[1])["jobs"]
-    download, _ = jobs["publish"]["steps"]
-    assert (jobs["publish"]["needs"], jobs["publish"]["permissions"]) == ("gate", {"id-token": "write"})
+def test_one_gate_always_runs_after_every_other_check(written):
+    for path in (REPOSITORY / ".github/workflows/matrix.yml", written["building"], written["reusable"]):
+        jobs = load(path)["jobs"]
+        assert jobs["gate"]["if"] == "always()"
+        assert set(jobs["gate"]["needs"]) == set(jobs) - {"gate", "publish"}
+
+
+def test_a_new_project_publishes_only_what_the_gate_passed(written):
+    jobs = load(written["building"])["jobs"]
+    download, upload = jobs["publish"]["steps"]
+    assert jobs["publish"]["needs"] == "gate"
+    assert jobs["publish"]["permissions"] == {"id-token": "write"}
     assert "always" not in jobs["publish"]["if"]
     assert download["with"] == {"name": "coimport-dist", "path": "dist"}
-    assert (jobs["gate"]["steps"][-1]["with"]["name"], "if" in jobs["gate"]["steps"][-1]) == ("coimport-dist", False)
+    assert upload["uses"].endswith("@dc37677b2e1c63e2034f94d8a5b11f265b73ba33")  # v1.14.2, which takes Metadata 2.5
+    assert jobs["gate"]["steps"][-1]["with"]["name"] == "coimport-dist"
+    assert "if" not in jobs["gate"]["steps"][-1]
+
+
+def test_runner_images_are_named_by_version(written):
+    assert [path for path in (*OWN, *written.values()) if "-latest" in path.read_text("utf-8")] == []
+
+
+def test_nothing_is_built_under_git_bash(written):
+    steps = list(load(ACTION)["runs"]["steps"])
+    for path in (REPOSITORY / ".github/workflows/matrix.yml", *written.values()):
+        for job in load(path)["jobs"].values():
+            steps += job["steps"]
+    building = [step for step in steps if re.search(r"nox -s matrix|coimport run|run\.py", step.get("run", ""))]
+    on_windows = [step for step in building if step.get("if") != "runner.os != 'Windows'"]
+    assert [step.get("shell") for step in on_windows] == ["pwsh"] * 5
 
 
 def test_our_release_waits_for_every_check_and_stays_off_pypi():
@@ -46,15 +77,16 @@ def test_our_release_waits_for_every_check_and_stays_off_pypi():
     assert commands >= {"nox -s tests", "nox -s tests -- -m slow", "nox -s recorders -- --check"}
 
 
-def test_actionlint_finds_nothing():
+def test_actionlint_finds_nothing(written):
     require("actionlint")
-    done = subprocess.run(["actionlint", *WORKFLOWS], cwd=REPOSITORY, capture_output=True, text=True)
+    done = subprocess.run(["actionlint", *OWN, *written.values()], cwd=REPOSITORY, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_zizmor_finds_nothing():
+def test_zizmor_finds_nothing(written):
     zizmor = shutil.which("zizmor", path=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
     require(zizmor or "zizmor")
-    command = [zizmor, "--offline", "--strict-collection", "--config", ".github/zizmor.yml", ".github", *TEMPLATES]
+    command = [zizmor, "--offline", "--strict-collection", "--config", ".github/zizmor.yml", ".github"]
+    command += written.values()
     done = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -118,3 +118,22 @@ def test_the_workflow_of_a_project_that_publishes_already(tmp_path, image, sourc
         shutil.rmtree(replay.artifacts / name)
     assert replay.play("gate", publishing).failed
     assert not (replay.artifacts / "coimport-dist").exists()
+
+
+@pytest.mark.slow
+def test_running_a_failed_job_again_hides_no_crash(tmp_path, image, source):
+    project, flag = tmp_path / "project", tmp_path / "bad-luck"
+    write_files(project, {".github/workflows/wheels.yml": "jobs: {up: {steps: [run: uv publish]}}"})
+    (project / "coimport.toml").write_text(host_table(project, write_light_peer(project / "peers")))
+    coimport("init", "--source", source, cwd=project, with_json=False)
+    commit_all(project)
+    replay = Replay(project, ".github/workflows/coimport.yml", tmp_path / "github", image, {"artifacts": "cibw"})
+    make_release_wheel(replay.artifacts / "cibw", code=f"import os\nif os.path.exists({str(flag)!r}): os.abort()")
+    (leg,) = json.loads(replay.play("plan").outputs["matrix"])["include"]
+    matrix = {f"matrix.{key}": value for key, value in leg.items()}
+    flag.touch()
+    assert replay.play("test", matrix).failed
+    flag.unlink()
+    again = replay.play("test", matrix)
+    assert again.failed
+    assert "in 1 of the 2 times" in again.summary
