@@ -75,6 +75,13 @@ def bench(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
+def escapes(session: nox.Session) -> None:
+    """Count the generated faulty releases that pass, and the healthy ones that do not. Try `-- --help`."""
+    install(session, "cross")
+    session.run("python", "-m", "escapes", *session.posargs)
+
+
+@nox.session(default=False)
 def fuzz(session: nox.Session) -> None:
     """Fuzz one parser: `-- TARGET CORPUS_FOLDER -max_total_time=60`."""
     install(session, "cross", "fuzz")

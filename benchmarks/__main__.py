@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import checking, running, scanning, starting, watching
+from benchmarks import answering, checking, guarding, running, scanning, starting, watching
 
 ROWS = {
     "scan": scanning.first_scan,
@@ -14,8 +14,11 @@ ROWS = {
     "processes": checking.process_growth,
     "failure": checking.failing_check,
     "run": running.one_module,
+    "wheels": running.one_wheel,
     "modules": running.many_modules,
     "why": watching.diagnosis_and_watching,
+    "guard": guarding.guarded_scenario,
+    "answer": answering.time_to_the_cause,
     "help": starting.start_up,
 }
 

@@ -1,6 +1,7 @@
 """The targets for `coimport run`."""
 
 import json
+import shutil
 import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
@@ -44,30 +45,53 @@ MODULE = """
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "NAME"};
 PyMODINIT_FUNC PyInit_NAME(void) { return PyModuleDef_Init(&definition); }
 """
+RELEASE_0_2 = "17a1841"
+REPOSITORY = Path(__file__).parents[1]
 NO_CCACHE = {"CCACHE_DISABLE": "1"}  # so that both sides compile every time
 
 
 def one_module(scratch: Path) -> Iterator[Row]:
-    project = _project(scratch / "project", PEERS, PROJECT, 'exercises = { one = "exercise.py" }')
-
-    def coimport_run(*arguments: str | Path) -> Any:
-        return coimport("run", *arguments, "--config", project, "--out", scratch / "out", env=NO_CCACHE)["cells"][0]
+    project, wheel, cell = _built_once(scratch)
 
     def pip_wheel() -> None:
         run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", scratch / "pip", project, env=NO_CCACHE)
 
-    cell = coimport_run()
-    built = next((scratch / "out" / "wheels").rglob("*.whl"))
-    (scratch / "house").mkdir()
-    (wheel := scratch / "house" / built.name).write_bytes(built.read_bytes())
     bare = BareScenarios([str(wheel), *PEERS], cell["scenarios"], scratch, {"one": EXERCISE})
-    whole, plain = medians(coimport_run, lambda: (pip_wheel(), bare()), rounds=3)
+    whole, plain = medians(lambda: _run_cell(project), lambda: (pip_wheel(), bare()), rounds=3)
     yield ratio_row("`run` on a one-module pybind11 project", whole, f"`pip wheel`, and then {bare}", plain, 1.1)
 
-    cell = coimport_run("--wheels", wheel.parent)
+
+def one_wheel(scratch: Path) -> Iterator[Row]:
+    project, wheel, _ = _built_once(scratch)
+    cell = _run_cell(project, "--wheels", wheel.parent)
     bare = BareScenarios([str(wheel), *PEERS], cell["scenarios"], scratch, {"one": EXERCISE})
-    whole, plain = medians(lambda: coimport_run("--wheels", wheel.parent), bare, rounds=3)
-    yield ratio_row("`run --wheels` on its wheel", whole, str(bare), plain, 0.7)
+
+    run("git", "archive", "--output", scratch / "old.tar", RELEASE_0_2, "matrix", "buildcfg", cwd=REPOSITORY)
+    run("tar", "--extract", "--file", "old.tar", cwd=scratch)
+    old_code = {
+        "PYTHONPATH": f"{scratch / 'matrix'}:{scratch / 'buildcfg'}",
+        "COIMPORT_CACHE": str(scratch / "old-cache"),
+        "ORT_DISABLE_TELEMETRY": "1",
+    }
+
+    def run_0_2() -> None:
+        coimport("run", "--wheels", wheel.parent, "--config", project, "--out", scratch / "old-out", env=old_code)
+
+    whole, plain, old = medians(lambda: _run_cell(project, "--wheels", wheel.parent), bare, run_0_2, rounds=3)
+    yield ratio_row("`run --wheels` on a one-module wheel", whole, str(bare), plain, 1)
+    yield ratio_row("The same", whole, "coimport 0.2", old, 4)
+
+
+def _built_once(scratch: Path) -> tuple[Path, Path, Any]:
+    """Run the one-module project. Give its folder, its wheel in a folder of its own, and the cell's evidence."""
+    project = _project(scratch / "project", PEERS, PROJECT, 'exercises = { one = "exercise.py" }')
+    cell = _run_cell(project)
+    house = shutil.copytree(scratch / "out" / "wheels", scratch / "house")
+    return project, next(house.glob("*.whl")), cell
+
+
+def _run_cell(project: Path, *arguments: str | Path) -> Any:
+    return coimport("run", *arguments, "--config", project, "--out", project.parent / "out", env=NO_CCACHE)["cells"][0]
 
 
 def many_modules(scratch: Path) -> Iterator[Row]:

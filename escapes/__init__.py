@@ -1,0 +1,1 @@
+"""Measures how many faulty releases get past `coimport run` and `coimport gate`."""
