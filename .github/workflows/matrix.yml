@@ -20,7 +20,7 @@ defaults:
 
 jobs:
   plan:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
     steps:
@@ -63,7 +63,14 @@ jobs:
           name: coimport-inputs
           path: ${{ runner.temp }}/inputs
       - run: python -m pip install nox
+      - name: Take an earlier attempt's results, so that running the job again hides no failure
+        uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          pattern: coimport-build-${{ matrix.build }}
+          merge-multiple: true
+          path: ${{ runner.temp }}/results
       - name: nox -s matrix
+        if: runner.os != 'Windows'
         run: |
           wheel=("$RUNNER_TEMP"/inputs/*.whl)
           sdist=("$RUNNER_TEMP"/inputs/*.tar.gz)
@@ -73,17 +80,29 @@ jobs:
         env:
           BUILD: ${{ matrix.build }}
           BUILDER: ${{ matrix.builder }}
+      - name: nox -s matrix, on Windows
+        if: runner.os == 'Windows'
+        shell: pwsh # Git Bash would put its own link.exe before MSVC's
+        run: |
+          $env:COIMPORT_WHEEL = (Get-Item "$env:RUNNER_TEMP/inputs/*.whl").FullName
+          $sdist = (Get-Item "$env:RUNNER_TEMP/inputs/*.tar.gz").FullName
+          nox -s matrix '--' --plan "$env:RUNNER_TEMP/inputs/plan.json" --cell $env:BUILD --builder $env:BUILDER `
+            --artifact $env:COIMPORT_WHEEL --artifact $sdist --out "$env:RUNNER_TEMP/results"
+        env:
+          BUILD: ${{ matrix.build }}
+          BUILDER: ${{ matrix.builder }}
       - if: always()
         uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6
         with:
           name: coimport-build-${{ matrix.build }}
           path: ${{ runner.temp }}/results
+          include-hidden-files: true
           overwrite: true
 
   gate:
     if: always() # a skipped job would count as a passed check
     needs: [plan, build]
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:

@@ -18,7 +18,7 @@ jobs:
 
   publish:
     needs: [tests, matrix]
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     permissions:
       contents: write # to add files to the release
     steps:

@@ -17,9 +17,17 @@ runs:
       with:
         python-version: "3.13"
         update-environment: false
-    - shell: bash
+    - if: runner.os != 'Windows'
+      shell: bash
       working-directory: ${{ inputs.working-directory }}
       run: '"$PYTHON" "$GITHUB_ACTION_PATH/run.py"'
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+        COIMPORT_ARGS: ${{ inputs.args }}
+    - if: runner.os == 'Windows'
+      shell: pwsh # Git Bash would put its own link.exe before MSVC's
+      working-directory: ${{ inputs.working-directory }}
+      run: '& $env:PYTHON "$env:GITHUB_ACTION_PATH/run.py"'
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
         COIMPORT_ARGS: ${{ inputs.args }}
