@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from coimport.engine import promise
+from coimport.engine.alone import RunsAlone
 from coimport.engine.composer import Composer
 from coimport.engine.conclusion import Conclusion
 from coimport.engine.describe import describe
@@ -12,7 +13,6 @@ from coimport.engine.inquiry import Inquiry
 from coimport.engine.links import linked_pairs
 from coimport.engine.merging import merge_causes
 from coimport.engine.named import units_named
-from coimport.engine.narrowing import foreign_imports
 from coimport.engine.orders import EXHAUSTIVE_UP_TO, Unit, describe_missable, orders_of
 from coimport.engine.records import Records
 from coimport.engine.request import Request
@@ -20,12 +20,11 @@ from coimport.engine.roster import roster_of, unloaded_libraries
 from coimport.engine.runs import Outcome, Runner, Runs
 from coimport.engine.unmeasured import load_what_failed
 from coimport.engine.warnings import modules_passed_over, warnings_from_imports
-from coimport.model.attempts import Attempt, Phase, Status
-from coimport.model.faults import Misuse
-from coimport.model.findings import Finding, Gap, Severity
+from coimport.model.attempts import Phase, Status
+from coimport.model.findings import Finding, Severity
 from coimport.model.programs import Program, Roster
 from coimport.model.records import Excuse
-from coimport.model.scenarios import ALL_FINALIZERS, Ending, Scenario
+from coimport.model.scenarios import Ending
 from coimport.rules import all_rules
 
 
@@ -50,6 +49,7 @@ class _Examination:
         self.units = units_named(request, self.found.units)
         self.inquiry = Inquiry(runs, self.found.composer, self.units)
         self.records = Records(self.inquiry, self.found.excused)
+        self.alone = RunsAlone(self.inquiry, request, self.units, self.found.failures)
 
     @property
     def composer(self) -> Composer:
@@ -58,7 +58,7 @@ class _Examination:
     def try_orders(self) -> None:
         """For `check`: every order of a few packages, and enough orders of many."""
         scenarios = [self.composer.scenario(unit.modules) for unit in self.units]
-        passing = self.run_alone(scenarios)
+        passing = self.alone.run(scenarios)
         usable = [unit for unit, outcome in zip(self.units, passing, strict=True) if outcome]
         links = linked_pairs(self.request.inventory) if len(usable) > EXHAUSTIVE_UP_TO else set()
         rounds, untried = orders_of(usable, links)
@@ -91,7 +91,7 @@ class _Examination:
         terms = self.request.terms
         roster = roster_of(self.found, self.units, self.composer)
         alone = list(promise.alone(roster, terms))
-        self.run_alone([self.composer.of_program(program) for program in alone])
+        self.alone.run([self.composer.of_program(program) for program in alone])
         programs = [program for program in promise.promised_programs(roster, terms) if not program.runs_tests]
         repeated = [program for program in programs if program.runs > terms.repeat]  # the costly ones come last
         self.run_programs([program for program in programs if program not in repeated])
@@ -141,96 +141,6 @@ class _Examination:
                 self.records.promised[program] = outcome
             else:
                 (self.records.promised[program],) = self.inquiry.settle([outcome.scenario], 1)
-
-    def run_alone(self, scenarios: Sequence[Scenario]) -> list[Outcome | None]:
-        """Run each package alone. What passes becomes the measure for the same package in company."""
-        inquiry = self.inquiry
-        inquiry.runs.run(scenarios, self.request.repeat)
-        passing = [self.work_around(scenario) for scenario in scenarios]
-        for scenario in self.found.failures:  # which may not have struck again
-            inquiry.account_for(scenario)
-        self.take_as_measures([outcome for outcome in passing if outcome])
-        return passing
-
-    def take_as_measures(self, outcomes: Sequence[Outcome]) -> None:
-        """A run whose exercise imports another package is a measure only for the modules that no other run loads."""
-        baselines = self.inquiry.baselines
-        truly_alone, in_company = [], []
-        for outcome in outcomes:
-            if foreign_imports(outcome.scenario, outcome.attempt, baselines.alone):
-                in_company.append(outcome)
-            else:
-                truly_alone.append(outcome)
-        attempts: list[Attempt] = []
-        for outcome in truly_alone:
-            attempts += self.runs_to_measure_by(outcome)
-        measured = {path for attempt in attempts for path in attempt.names}
-        for outcome in in_company:
-            attempts += [_without_files(attempt, measured) for attempt in self.runs_to_measure_by(outcome)]
-        measures = tuple(outcome.scenario for outcome in (*truly_alone, *in_company))
-        self.inquiry.read_runs_with(replace(baselines, alone=baselines.alone.of(*attempts), measures=measures))
-
-    def runs_to_measure_by(self, outcome: Outcome) -> Sequence[Attempt]:
-        if any(unit.is_own and outcome.scenario.order[0] in unit.modules for unit in self.units):
-            return outcome.attempts
-        return [self.without_the_release(attempt) for attempt in outcome.attempts]
-
-    def without_the_release(self, attempt: Attempt) -> Attempt:
-        """A .pth file may load the release's binaries in a partner's run. There they are not alone, so no measure."""
-        request = self.request
-        own = {binary.path for binary in request.inventory.binaries if request.is_subject(binary.distribution)}
-        return _without_files(attempt, own)
-
-    def work_around(self, scenario: Scenario) -> Outcome | None:
-        """Keep what fails alone out of the orders, so that it hides no clash. Return what is left, if it passes."""
-        inquiry, first = self.inquiry, scenario.order[0]
-        is_peer = any(unit.is_peer and first in unit.modules for unit in self.units)
-        while known := inquiry.account_for(scenario):
-            attempt, composer = inquiry.outcomes[scenario].attempt, self.composer
-            module = attempt.module or ""
-            if len(self.units) == 1:
-                return None
-            if attempt.phase is Phase.IMPORT:
-                self.tell_of_failed_import(first, attempt.detail, is_excused_peer=is_peer and known.is_excused)
-                return None
-            if attempt.phase is Phase.EXERCISE:
-                inquiry.composer = replace(composer, unexercised=composer.unexercised | {module})
-                inquiry.not_tried.append(f"Orders ran without the exercise for {module}, which fails alone.")
-                if is_peer and known.is_excused:
-                    hint = "Pin a version of it that works here, or give it an exercise that does."
-                    inquiry.gaps.append(Gap(f"the exercise for the peer {module} fails: {attempt.detail}", hint))
-            else:
-                inquiry.composer = replace(composer, dying=composer.dying.union(scenario.order))
-                inquiry.not_tried.append(f"Orders with {first} skipped shutdown, since it fails there alone.")
-            before, scenario = scenario, self.composer.clear_of_lone_faults(scenario)
-            if scenario == before:
-                return None
-            inquiry.runs.run([scenario], self.request.repeat)
-        outcome = inquiry.outcomes[scenario]
-        self.spare_what_it_misuses(scenario)
-        return outcome if outcome.passed else None
-
-    def spare_what_it_misuses(self, scenario: Scenario) -> None:
-        """The guard would end each process at an excused misuse, before the other libraries are torn down."""
-        inquiry = self.inquiry
-        while misuse := _misuse_let_off_in(inquiry.outcomes[scenario]):
-            # Sparing by name does not reach a block that a finalizer frees.
-            name = misuse.freer if misuse.freer and misuse.freer not in self.composer.spared else ALL_FINALIZERS
-            if name in self.composer.spared:
-                return
-            inquiry.composer = replace(self.composer, spared=self.composer.spared | {name})
-            freer = "any library's finalizer" if name == ALL_FINALIZERS else name
-            inquiry.not_tried.append(f"What {freer} frees at exit was not guarded, so that the rest could be.")
-            scenario = self.composer.clear_of_lone_faults(scenario)
-            inquiry.runs.run([scenario])
-            inquiry.account_for(scenario)
-
-    def tell_of_failed_import(self, module: str, detail: str, *, is_excused_peer: bool) -> None:
-        if is_excused_peer:
-            hint = "In `peers`, pin a version of it that works here, or add a marker that leaves this cell out."
-            self.inquiry.gaps.append(Gap(f"the peer {module} cannot be imported: {detail}", hint))
-        else:
-            self.inquiry.not_tried.append(f"No order with {module} was tried, since it does not import alone.")
 
     def provoke(self) -> None:
         """Run the scenarios by which a rule makes its fault show, without the packages that it has blamed already."""
@@ -296,22 +206,3 @@ class _Examination:
 def _is_refused(outcome: Outcome) -> bool:
     error = outcome.attempt.error
     return error is not None and error.type in ("OSError", "FileNotFoundError")
-
-
-def _without_files(attempt: Attempt, files: set[str]) -> Attempt:
-    """Return a run that is no measure for these binaries."""
-    return replace(
-        attempt,
-        names={path: names for path, names in attempt.names.items() if path not in files},
-        members={path: members for path, members in attempt.members.items() if path not in files},
-        later_members={path: members for path, members in attempt.later_members.items() if path not in files},
-        failed_loads={path: error for path, error in attempt.failed_loads.items() if path not in files},
-    )
-
-
-def _misuse_let_off_in(outcome: Outcome) -> Misuse | None:
-    for attempt in outcome.attempts:
-        for fault in attempt.let_off:
-            if isinstance(fault.how, Misuse):
-                return fault.how
-    return None
