@@ -2,6 +2,7 @@
 
 import json
 import sysconfig
+import zipfile
 from pathlib import Path
 
 from packaging.tags import platform_tags
@@ -97,6 +98,13 @@ def scripted_modules(folder, name, modules, code="", **options):
     files |= {f"{path.rpartition('/')[0]}/__init__.py": "" for path in files} | {f"{name}/__init__.py": code}
     system = _OWN_TAG.replace("linux", "manylinux_2_17")
     return make_wheel(folder, name, files, tag=f"{_PYTHON}-{system}", **options)
+
+
+def scripted_binary(folder, leaf, source=""):
+    """The bytes of one such module and its wheel's tag, for a wheel that is laid out by hand."""
+    wheel = scripted_modules(Path(folder) / "one module", "holder", {leaf: source})
+    with zipfile.ZipFile(wheel) as archive:
+        return archive.read(f"holder/{leaf}{MODULE}"), wheel.stem.split("-", 2)[2]
 
 
 def aborts_after(module):

@@ -27,3 +27,9 @@ class Release:
         self.errors = [each for each in self.cell["findings"] if each["severity"] == "error"]
         self.states = {entry["module"]: entry["state"] for entry in self.cell["ledger"] if entry["module"]}
         return self.gate.code
+
+    def one_error(self, *arguments, **options):
+        """Run the release, which must be blocked, and return its one error."""
+        assert self.run(*arguments, **options) == 1, self.ran.text
+        assert len(self.errors) == 1, self.ran.text
+        return self.errors[0]

@@ -1,10 +1,8 @@
 """Faults before the script begins, after it has ended, and in a child that was given few variables."""
 
-import shutil
-
 import pytest
 
-from helpers.native import scripted_modules
+from helpers.native import scripted_binary
 from helpers.wheels import make_wheel
 
 EXERCISE = 'exercises."alpha" = "smoke.py"\n'
@@ -20,10 +18,9 @@ PIPE = "reader, writer = os.pipe()\n"
 
 
 def add_imported_at_start_up(release, core):
-    built = scripted_modules(release.root / "first", "alpha", {"_core": HEAD + core})
-    shutil.unpack_archive(built, release.root / "files", "zip")
-    files = {"alpha/_core.so": release.root / "files/alpha/_core.so", "alpha/__init__.py": "from . import _core"}
-    make_wheel(release.dist, "alpha", files | {"0-alpha.pth": "import alpha"}, tag=built.stem.split("-", 2)[2])
+    binary, tag = scripted_binary(release.root, "_core", HEAD + core)
+    files = {"alpha/_core.so": binary, "alpha/__init__.py": "from . import _core"}
+    make_wheel(release.dist, "alpha", files | {"0-alpha.pth": "import alpha"}, tag=tag)
 
 
 def peer_with_pth(release, code):

@@ -14,6 +14,7 @@ from coimport.engine.runs import Outcome
 from coimport.engine.unknown import FAILS_ALONE
 from coimport.model.attempts import Phase
 from coimport.model.findings import Culprit, Finding, Severity
+from coimport.scan.paths import is_path_file
 
 
 def with_blame(diagnosis: Diagnosis, composer: Composer, units: Sequence[Unit]) -> Diagnosis:
@@ -85,9 +86,9 @@ def _broken_by_installing(diagnosis: Diagnosis, without: Outcome, owner: str, re
     subjects = [package.distribution for package in request.packages if package.role is Role.SUBJECT]
     culprits = []
     for subject in subjects:
-        files = [path for path in subject.files if path.endswith(".pth")] or [subject.name]
+        files = [path for path in subject.files if is_path_file(path)] or [subject.name]
         culprits += [Culprit(subject.name, path, subject.version) for path in files]
-    culprits.sort(key=lambda culprit: not culprit.file.endswith(".pth"))
+    culprits.sort(key=lambda culprit: not is_path_file(culprit.file))
     return replace(
         diagnosis.finding,
         rule="install-breaks-peer",

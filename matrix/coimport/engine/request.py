@@ -9,6 +9,7 @@ from coimport.model.binaries import Distribution, Inventory
 from coimport.model.findings import Finding
 from coimport.model.programs import Terms
 from coimport.model.scenarios import Ending, Exercise, Scenario
+from coimport.scan.paths import is_path_file
 
 
 class Role(Enum):
@@ -64,7 +65,7 @@ class Request:
     def has_start_up_code(self) -> bool:
         """True if a wheel of the release has a .pth file."""
         for distribution in self.inventory.distributions:
-            if self.is_subject(distribution.name) and any(path.endswith(".pth") for path in distribution.files):
+            if self.is_subject(distribution.name) and any(map(is_path_file, distribution.files)):
                 return True
         return False
 

@@ -1,0 +1,62 @@
+"""Releases whose files harm a peer, or are mistaken for the peer's."""
+
+import shutil
+
+import pytest
+
+from helpers.native import package, solver_user
+from helpers.wheels import make_wheel
+
+
+def test_a_pth_file_that_kills_the_peer(release, tmp_path):
+    release.peers = [package(tmp_path / "touchy", "peer", "if 'MODE' in os.environ: os.abort()")]
+    release.add({"_core": ""})
+    make_wheel(release.dist, "hook", {"hook.py": "", "hook.pth": "import os; os.environ['MODE'] = '1'"})
+    release.run('peer-versions = "newest"')
+    errors = [error for cell in release.ran.result["cells"] for error in cell["findings"]]
+    assert ("install-breaks-peer", "hook.pth") in [(error["rule"], error["culprits"][0]["file"]) for error in errors]
+    assert release.gate.code == 1
+
+
+@pytest.mark.parametrize("path", ["data/table.bin", "{}-1.0.data/scripts/tool"])
+def test_a_file_that_overwrites_the_peers(release, tmp_path, path):
+    release.peers = [make_wheel(tmp_path / "other", "peer", {"peer.py": "", path.format("peer"): "theirs"})]
+    release.add({"_core": ""})
+    make_wheel(release.dist, "tables", {"tables.py": "", path.format("tables"): "ours"})
+    assert release.one_error()["rule"] == "file-collision"
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "code"),
+    [
+        ("", "def go(): pass", 1),
+        ("# a licence", "def go(): pass", 1),
+        ("def go(): pass", "# a licence", 1),
+        ("# a licence", "__path__ = __import__('pkgutil').extend_path(__path__, __name__)\n__version__ = '1'", 0),
+    ],
+)
+def test_only_a_namespace_may_share_its_init(release, tmp_path, ours, theirs, code):
+    release.peers = [make_wheel(tmp_path / "other", "peer", {"peer/__init__.py": "", "peer/ops/__init__.py": theirs})]
+    files = {"peer/ops/__init__.py": ours, "peer/ops/extra.py": "", "extra.py": ""}
+    release.add({"_core": ""})
+    make_wheel(release.dist, "extra", files)
+    assert release.run() == code, release.ran.text
+    assert [error["rule"] for error in release.errors] == ["file-collision"] * code
+
+
+def test_a_peers_different_copy_of_a_bundled_library(release, tmp_path):
+    release.peers = [solver_user(tmp_path / "theirs", "peer", ["more", "solve"])]
+    release.add({"_core": ""})
+    shutil.copy(solver_user(tmp_path / "ours", "beta", ["solve"]), release.dist)
+    assert release.one_error()["rule"] == "library-name-clash"
+
+
+def test_a_models_weights_are_not_taken_for_a_pth_file(release, tmp_path):
+    release.peers = [package(tmp_path / "touchy", "peer", "if 'MODE' in os.environ: os.abort()")]
+    release.add({"_core": ""})
+    files = {"hook/__init__.py": "", "hook/weights.pth": "", "start.pth": "import os; os.environ['MODE'] = '1'"}
+    make_wheel(release.dist, "hook", files)
+    assert release.run() == 1, release.ran.text
+    blamed = [culprit["file"] for error in release.errors for culprit in error["culprits"]]
+    assert "start.pth" in blamed
+    assert "hook/weights.pth" not in blamed
