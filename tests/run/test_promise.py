@@ -119,9 +119,10 @@ def test_an_import_after_the_peer_has_worked(release):
     assert error["observations"][0]["what"] == "import and use peer, then import alpha._core"
 
 
-def test_an_import_after_its_own_native_dependency(release, tmp_path):
+@pytest.mark.parametrize("requires", [["base"], ["alpha[fast]", "base; extra == 'fast'"]], ids=["plain", "own-extra"])
+def test_an_import_after_its_own_native_dependency(release, tmp_path, requires):
     scripted_modules(tmp_path / "index", "base", {"_base": ""}, "from . import _base")
-    release.add({"_core": aborts_after("base") + "import base"}, requires=["base"])
+    release.add({"_core": aborts_after("base") + "import base"}, requires=requires)
     assert release.one_error(env=offline_index(tmp_path / "index"))["order"] == ["base", "alpha._core"]
 
 

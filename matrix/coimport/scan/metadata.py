@@ -9,7 +9,8 @@ from coimport.scan.formats.source import DamagedError
 
 MAX_METADATA_BYTES = 64 << 20
 _FIELD = re.compile(r"^(name|version|requires-dist):[ \t]*(.*)", re.IGNORECASE | re.MULTILINE)
-_NAME = re.compile(r"[A-Za-z0-9][\w.-]*")
+_NAME_AND_EXTRAS = re.compile(r"([A-Za-z0-9][\w.-]*)\s*(?:\[([^\]]*)\])?")
+_EXTRA = re.compile(r"""\bextra\s*==\s*["']([^"']*)["']""")
 _OPERAND = r"""([\w.]+|"[^"]*"|'[^']*')"""
 _COMPARISON = re.compile(rf"{_OPERAND}\s*(?:[=!<>~]=+|[<>]|\bnot\s+in\b|\bin\b)\s*{_OPERAND}")
 _TAGS = {"linux": Platform.LINUX, "win": Platform.WINDOWS, "macosx": Platform.MACOS}
@@ -29,14 +30,31 @@ def normalized(name: str) -> str:
 def parse_metadata(data: bytes, folder: str) -> Metadata:
     """Parse METADATA. `folder` is like `name-1.0.dist-info`, and stands in for fields that are absent."""
     name, _, version = folder.rpartition(".")[0].partition("-")
-    fields, requires = {}, []
+    fields, lines = {}, []
     for key, value in _FIELD.findall(data.decode("utf-8-sig", "replace").replace("\r\n", "\n").partition("\n\n")[0]):
         if key.lower() != "requires-dist":
             fields[key.lower()] = value.strip()
-        elif (match := _NAME.match(value)) and not needs_an_extra(value):
-            requires.append(normalized(match[0]))
+        else:
+            lines.append(value)
     name, version = fields.get("name") or name, fields.get("version") or version.partition("-")[0]
-    return Metadata(normalized(name), version, tuple(dict.fromkeys(requires)))
+    return Metadata(normalized(name), version, _always_required(normalized(name), lines))
+
+
+def _always_required(name: str, lines: list[str]) -> tuple[str, ...]:
+    """Name what a plain install brings in. A package that requires an extra of its own always has that extra."""
+    required, extras = [], {""}
+    plain = [line for line in lines if not needs_an_extra(line)]
+    for line in plain:
+        match = _NAME_AND_EXTRAS.match(line)
+        if not match:
+            continue
+        if normalized(match[1]) != name:
+            required.append(normalized(match[1]))
+            continue
+        added = {normalized(extra.strip()) for extra in (match[2] or "").split(",")} - extras
+        extras |= added
+        plain += [other for other in lines if added.intersection(map(normalized, _EXTRA.findall(other)))]
+    return tuple(dict.fromkeys(required))
 
 
 def needs_an_extra(requirement: str) -> bool:
