@@ -41,6 +41,17 @@ def does_something(exercise: Exercise) -> bool:
     return False
 
 
+def packages_imported_by(exercise: Exercise) -> set[str]:
+    """Name the top-level packages of its own module and of its `import` statements."""
+    modules = [exercise.module]
+    for node in ast.walk(ast.parse(exercise.source)):
+        if isinstance(node, ast.Import):
+            modules += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            modules.append(node.module)
+    return {module.partition(".")[0] for module in modules}
+
+
 def has_statements(source: str | bytes) -> bool:
     """Say whether running it does more than import, define, and print such things as a version."""
     return not all(map(_is_inert, ast.parse(source).body))

@@ -27,6 +27,7 @@ from coimport.model.plans import Cell, Plan
 from coimport.model.results import Evidence, Source
 from coimport.model.targets import Depth
 from coimport.plan.absences import judge_absences
+from coimport.plan.cells import config_in
 from coimport.plan.files import plan_digest, run_command
 from coimport.support.words import some
 
@@ -138,13 +139,13 @@ def _findings_under(config: Config, evidence: Evidence) -> tuple[Finding, ...]:
 
 def _objections_to_a_pass(evidence: Evidence, cell: Cell, folder: Folder, release: Release) -> Iterator[Objection]:
     """Check that a cell which says that it passed tested all that it had to, and on these very files."""
-    config = release.config
+    config = config_in(cell, release.config)
     _, lack_of_peers = judge_absences(cell)
     yield from lack_of_peers
     if evidence.roster is None:
         yield Gap("the evidence is from an earlier coimport, which tested less", "Run the cell again.")
         return
-    yield from ledger_objections(evidence, config)
+    yield from ledger_objections(evidence, cell, config)
     yield from sdist_objections(evidence)
     if evidence.depth.has_run:
         yield from promise_objections(evidence, evidence.roster, cell, config)

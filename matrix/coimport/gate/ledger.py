@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from coimport.model.config import Config
 from coimport.model.findings import Gap
 from coimport.model.ledger import LedgerEntry
+from coimport.model.plans import Cell
 from coimport.model.records import Excuse
 from coimport.model.results import Evidence, WheelRecord
 from coimport.support.words import some
@@ -13,7 +14,7 @@ _NOT_ON_THIS_MACHINE = (Excuse.FOR_ANOTHER_CPU, Excuse.NEEDS_TKINTER)
 _RUN_AGAIN = "Run the cell again."
 
 
-def ledger_objections(evidence: Evidence, config: Config) -> Iterator[Gap]:
+def ledger_objections(evidence: Evidence, cell: Cell, config: Config) -> Iterator[Gap]:
     own = [entry for entry in evidence.ledger if not entry.is_peer]
     listed = {(entry.distribution, entry.file) for entry in own}
     files = [(binary.distribution, binary.file) for binary in evidence.binaries]
@@ -22,7 +23,8 @@ def ledger_objections(evidence: Evidence, config: Config) -> Iterator[Gap]:
         yield Gap(f"the evidence does not say whether {some(unlisted)} was tested", _RUN_AGAIN)
     if not evidence.depth.has_run:
         return
-    yield from _wheels_never_used(evidence, config)
+    if not cell.leaves_out:  # or else it may lack the wheel that uses them
+        yield from _wheels_never_used(evidence, config)
     modules = {(binary.distribution, binary.file): binary.module for binary in evidence.binaries}
     for entry in own:
         module = modules.get((entry.distribution, entry.file)) or entry.module

@@ -44,6 +44,8 @@ class Cell:
     wheels: tuple[str, ...] = field(default=(), metadata=ADDED)  # the files to test, if they were built elsewhere
     variant_of: str = field(default="", metadata=ADDED)  # the cell that this repeats, beside another version of a peer
     varied_pin: str = field(default="", metadata=ADDED)  # that version, like "onnxruntime==1.17.0"
+    # The other peers, wheels and test requirements that it goes without, since they may rule out that version.
+    leaves_out: tuple[str, ...] = field(default=(), metadata=ADDED)
     unlocked: str = field(default="", metadata=ADDED)  # why its peers have no pins. Such a cell cannot be run
 
     @property

@@ -9,6 +9,8 @@ def judge_absences(cell: Cell) -> tuple[list[Finding], list[Gap]]:
     """Warn of each peer that is unexpectedly absent. A cell that somebody chose must have at least one."""
     if cell.discovered and not has_runner(cell.target):  # there, a peer with no wheel is the norm
         return [], []
+    if cell.leaves_out:  # the cell that it repeats tells of them
+        return [], []
     undeclared = [peer for peer in cell.peers if peer.absent and not peer.declared]
     findings = [_warning(peer, cell) for peer in undeclared]
     names = [peer.name for peer in undeclared]

@@ -81,6 +81,23 @@ def skips_tests(cell: Cell, config: Config) -> bool:
     return bool(config.test_command) and is_listed
 
 
+def config_in(cell: Cell, config: Config) -> Config:
+    """Take out of the config what may need a package that this cell leaves out. The cell that it repeats does that."""
+    if not cell.leaves_out:
+        return config
+    policy = replace(config.policy, require_exercises=False)
+    return replace(config, test_command=None, test_requires=(), contracts=(), unload=(), policy=policy)
+
+
+def subject_paths(cell: Cell, project: Project) -> list[str]:
+    """List the folders of the projects that are built for the cell."""
+    paths = []
+    for path in () if cell.wheels else project.config.subjects:
+        if not cell.leaves_out or read_subject(project.root / path).name not in cell.leaves_out:
+            paths.append(path)
+    return paths
+
+
 def by_build(cells: Iterable[Cell]) -> dict[Build, list[Cell]]:
     grouped: dict[Build, list[Cell]] = {}
     for cell in cells:

@@ -9,13 +9,14 @@ from coimport.model.config import Project
 from coimport.model.plans import Cell, Overrides, Peer, Plan, ReleaseFile
 from coimport.model.results import SCHEMA
 from coimport.model.targets import Target, host_target
-from coimport.plan.peer_ranges import subject_dependencies
+from coimport.plan.held_back import Needs, held_back_cells
+from coimport.plan.peer_ranges import from_outside, subject_needs
 from coimport.plan.peer_versions import VersionChooser
 from coimport.plan.recent import lock_file, recall
 from coimport.plan.resolution import has_a_wheel_somewhere
 from coimport.plan.runners import has_runner
 from coimport.plan.staleness import config_digest
-from coimport.plan.wanted import profiles_of, wanted_cells, with_declaration
+from coimport.plan.wanted import profiles_of, wanted_cells, with_declaration, without
 from coimport.support.files import write_json
 from coimport.support.parallel import parallel_map
 from coimport.support.progress import announce
@@ -37,35 +38,39 @@ def lock_plan(
 ) -> Plan:
     """Choose the peers' versions. Unless `fresh`, a recent lock with the same config and index serves again."""
     draft = draft_plan(project, files, overrides)
-    dependencies = subject_dependencies(project, files)
-    file = lock_file(draft, dependencies)
+    needs = subject_needs(project, files)
+    file = lock_file(draft, needs)
     if file and not fresh and (plan := recall(file, project)):
         return plan
     announce("choosing the peers' versions")
-    plan = replace(draft, cells=_lock_cells(draft.cells, VersionChooser(project, dependencies, pre=overrides.pre)))
+    chooser = VersionChooser(project, from_outside(needs), pre=overrides.pre)
+    plan = replace(draft, cells=_lock_cells(draft.cells, chooser, needs))
     _require_each_peer_somewhere(plan, project)
     if file and not any(cell.unlocked for cell in plan.cells):
         write_json(file, plan)
     return plan
 
 
-def _lock_cells(cells: Sequence[Cell], chooser: VersionChooser) -> tuple[Cell, ...]:
+def _lock_cells(cells: Sequence[Cell], chooser: VersionChooser, needs: Needs) -> tuple[Cell, ...]:
     """Resolve once for each target, since its cells get the same versions."""
     models: dict[tuple[Target, str], Cell] = {}
     for cell in cells:
         models.setdefault((cell.target, cell.varied_pin), cell)
-    results = parallel_map(lambda model: _lock_cell(model, chooser), models.values(), _RESOLUTIONS_AT_ONCE)
+    results = parallel_map(lambda model: _lock_cell(model, chooser, needs), models.values(), _RESOLUTIONS_AT_ONCE)
     locked_models = dict(zip(models, results, strict=True))
     locked = []
     for cell in cells:
         for model in locked_models[cell.target, cell.varied_pin]:
-            locked.append(_like(cell, model, chooser.project))
+            repeat = _like(cell, model, chooser.project)
+            if repeat.wheels or not cell.wheels:  # or else it is for a wheel that only other cells have
+                locked.append(repeat)
     return tuple(locked)
 
 
-def _lock_cell(cell: Cell, chooser: VersionChooser) -> list[Cell]:
+def _lock_cell(cell: Cell, chooser: VersionChooser, needs: Needs) -> list[Cell]:
     try:
-        return chooser.lock_with_variants(cell)
+        locked = chooser.lock_with_variants(cell)
+        return [*locked, *held_back_cells(cell, locked, chooser, needs)]
     except IncompleteError:
         if not _lacks_its_python(cell):
             raise
@@ -90,7 +95,7 @@ def _like(cell: Cell, model: Cell, project: Project) -> Cell:
     """Give a cell the versions of another of its target. They differ in their ids and their declared absences."""
     if model.varied_pin != cell.varied_pin:
         name = cell.id + model.id.removeprefix(model.variant_of)
-        cell = replace(cell, id=name, variant_of=cell.id, varied_pin=model.varied_pin)
+        cell = replace(without(cell, model.leaves_out), id=name, variant_of=cell.id, varied_pin=model.varied_pin)
     peers = []
     for wanted, locked in zip(cell.peers, model.peers, strict=True):
         peers.append(wanted if wanted.absent else with_declaration(locked, cell, project.config))

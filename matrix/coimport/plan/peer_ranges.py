@@ -1,7 +1,7 @@
 """Which peers are tested at more than their newest release. Needs no network."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -21,17 +21,27 @@ _LOWER_BOUNDS = (">=", ">", "~=", "==")  # in a range, `==` is the one of `==2.*
 _EXTRA = re.compile(r"""\bextra\s*==\s*(["'])[^"']*\1""")
 
 
+def subject_needs(project: Project, files: Sequence[ReleaseFile]) -> dict[str, list[str]]:
+    """Map each subject's name to what it requires. `files` were built elsewhere."""
+    needs: dict[str, list[str]] = {}
+    for file in files:
+        if file.is_wheel:
+            needs.setdefault(file.distribution, []).extend(file.dependencies)
+    for path in () if files else project.config.subjects:
+        subject = read_subject(project.root / path)
+        needs.setdefault(subject.name, []).extend(subject.dependencies)
+    return needs
+
+
 def subject_dependencies(project: Project, files: Sequence[ReleaseFile]) -> list[str]:
-    """List what the subjects require, apart from each other. `files` were built elsewhere."""
-    if files:
-        needs = [(file.distribution, file.dependencies) for file in files if file.is_wheel]
-    else:
-        subjects = [read_subject(project.root / path) for path in project.config.subjects]
-        needs = [(subject.name, subject.dependencies) for subject in subjects]
-    own = {name for name, _ in needs}
+    return from_outside(subject_needs(project, files))
+
+
+def from_outside(needs: Mapping[str, Sequence[str]]) -> list[str]:
+    """List what these subjects require, apart from each other."""
     requirements = []
-    for _, lines in needs:
-        requirements += [line for line in lines if name_of(line) not in own]
+    for lines in needs.values():
+        requirements += [line for line in lines if name_of(line) not in needs]
     return list(dict.fromkeys(requirements))
 
 

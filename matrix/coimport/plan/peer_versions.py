@@ -30,7 +30,7 @@ class VersionChooser:
         self.declared, self.dependencies = dependencies, without_extras(dependencies)
         self.profiles = profiles_of(project)
         self.pre = pre
-        self._dependencies_have_wheels: dict[Target, bool] = {}
+        self._company: dict[Target, list[str]] = {}  # what else the cell installs, as far as that has wheels
 
     def lock_with_variants(self, wanted: Cell) -> list[Cell]:
         """Pin the cell's peers. Then add its repeats beside older releases, one peer at a time."""
@@ -61,8 +61,7 @@ class VersionChooser:
 
     def lock(self, wanted: Cell) -> tuple[Peer, ...]:
         """Pin the cell's peers. An older release that is tested on purpose gets the dependencies of its day."""
-        root, target = self.project.root, wanted.target
-        peers = lock_peers(wanted.peers, target, root, self.dependencies)
+        target, peers = wanted.target, self.pinned(wanted)
         if not self.project.config.peer_versions and not wanted.variant_of:
             return peers
         present = [peer for peer, locked in zip(wanted.peers, peers, strict=True) if not locked.absent]
@@ -72,7 +71,19 @@ class VersionChooser:
                 caps += self._caps_that_fit(caps_of_release_day(peer.install, target), present, target, caps)
         if not caps:
             return peers
-        return lock_peers(wanted.peers, target, root, [*self.dependencies, *caps])
+        return self.pinned(wanted, *caps)
+
+    def pinned(self, wanted: Cell, *bounds: str) -> tuple[Peer, ...]:
+        """Pin the newest releases within `bounds`, or older ones if the test requirements need that."""
+        root, target = self.project.root, wanted.target
+        peers = lock_peers(wanted.peers, target, root, [*self.dependencies, *bounds])
+        tools, pins = self.project.config.test_requires, installable(peers, root)
+        if not tools or not pins or _has_wheels([*pins, *tools], target):
+            return peers
+        present = [peer for peer, locked in zip(wanted.peers, peers, strict=True) if not locked.absent]
+        if not _has_wheels([*installable(present, root), *self.dependencies, *bounds, *tools], target):
+            return peers  # the cell will say what it cannot install
+        return lock_peers(wanted.peers, target, root, [*self.dependencies, *bounds, *tools])
 
     def releases(self, entry: str, target: Target, *, prereleases: bool = False) -> list[Version]:
         """List the releases in the range of an entry of `peers` that have wheels for `target`, oldest first."""
@@ -146,10 +157,13 @@ class VersionChooser:
     def _resolves(self, peers: Sequence[Peer], target: Target, caps: Sequence[str]) -> bool:
         wanted = installable(peers, self.project.root)
         # A dependency that has only an sdist must not rule out every release. Its bound on a peer is in the range.
-        if target not in self._dependencies_have_wheels:
-            self._dependencies_have_wheels[target] = _has_wheels(self.dependencies, target)
-        dependencies = self.dependencies if self._dependencies_have_wheels[target] else ()
-        return _has_wheels([*wanted, *dependencies, *caps], target)
+        if target not in self._company:
+            company: list[str] = []
+            for more in (self.dependencies, self.project.config.test_requires):
+                if more and _has_wheels([*company, *more], target):
+                    company += more
+            self._company[target] = company
+        return _has_wheels([*wanted, *self._company[target], *caps], target)
 
 
 def _has_wheels(requirements: Sequence[str], target: Target) -> bool:

@@ -7,12 +7,21 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
-from coimport.config.peers import is_wheel_path, peer_name
+from coimport.config.peers import exact_version, is_wheel_path, peer_name
 from coimport.model.config import Config, Policy, Project
 from coimport.model.plans import Cell, Peer, Plan, ReleaseFile
-from coimport.plan.peer_ranges import ranges_of_extras, ranges_to_span, subject_dependencies
+from coimport.plan.peer_ranges import ranges_of_extras, ranges_to_span, subject_dependencies, subject_needs
 from coimport.plan.pins import meets
-from coimport.plan.wanted import applies_on, profiles_of, ranges_on, variant, wanted_cells, with_declaration
+from coimport.plan.wanted import (
+    applies_on,
+    profiles_of,
+    ranges_on,
+    smaller_variant,
+    variant,
+    wanted_cells,
+    with_declaration,
+    without,
+)
 from coimport.support.files import digest_of, file_sha256
 from coimport.support.words import some
 
@@ -29,6 +38,7 @@ def stale_reasons(plan: Plan, project: Project) -> list[str]:
     except ValueError:
         return ["it lists a wheel under a name that no wheel can have"]
     variants, untested_ranges = _variants(plan, wanted, project)
+    variants += _smaller_variants(plan, wanted, project)
     reasons = differences(plan, [*wanted, *variants], project.config) or untested_ranges
     return reasons + _changed_peer_files(plan, project)
 
@@ -84,6 +94,17 @@ def _variants(plan: Plan, wanted: Sequence[Cell], project: Project) -> tuple[lis
     return list(distinct.values()), list(dict.fromkeys(untested))
 
 
+def _smaller_variants(plan: Plan, wanted: Sequence[Cell], project: Project) -> list[Cell]:
+    """List the plan's cells that leave something out, as they should be. Only the index knows which are needed."""
+    bases, subjects = {cell.id: cell for cell in wanted}, subject_needs(project, plan.files)
+    variants = []
+    for cell in plan.cells:
+        if cell.leaves_out and cell.variant_of in bases and (version := exact_version(cell.varied_pin)):
+            smaller = without(bases[cell.variant_of], cell.leaves_out)
+            variants.append(smaller_variant(smaller, subjects, peer_name(cell.varied_pin), version))
+    return variants
+
+
 def _older_versions(plan: Plan, base: Cell, peer: Peer) -> list[Version]:
     """List the versions of a peer that the plan tests beside its newest, or says that it does."""
     texts = {peer.oldest} - {peer.install[0].partition("==")[2]}
@@ -91,7 +112,7 @@ def _older_versions(plan: Plan, base: Cell, peer: Peer) -> list[Version]:
         texts.update(tested.ends)
     for cell in plan.cells:
         name, _, text = cell.varied_pin.partition("==")
-        if (cell.variant_of, name) == (base.id, peer.name):
+        if (cell.variant_of, name) == (base.id, peer.name) and not cell.leaves_out:
             texts.add(text)
     versions = []
     for text in texts:

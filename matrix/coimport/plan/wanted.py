@@ -1,6 +1,6 @@
 """The peers that the config and the profiles want in each cell, before any version is chosen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import PureWindowsPath
 
@@ -19,6 +19,7 @@ from coimport.plan.wheel_cells import wheel_cells
 
 # Those for which uv can choose wheels from another machine.
 _RESOLVABLE_ARCHS = ("x86_64", "aarch64", "arm64", "x86")
+_LEFT_OUT = "left out of the cells for a release that the other packages do not allow"
 
 
 def wanted_cells(project: Project, files: Sequence[ReleaseFile] = ()) -> tuple[Cell, ...]:
@@ -51,6 +52,24 @@ def variant(cell: Cell, entry: str, version: Version, profiles: Profiles) -> Cel
     return replace(
         cell, id=f"{cell.id}-{name}-{version}", peers=peers, variant_of=cell.id, varied_pin=f"{name}=={version}"
     )
+
+
+def without(cell: Cell, names: Sequence[str]) -> Cell:
+    """Take these peers and wheels out of the cell."""
+    peers = []
+    for peer in cell.peers:
+        is_left_out = peer.name in names and not peer.absent
+        peers.append(Peer(peer.name, absent=_LEFT_OUT, declared=True) if is_left_out else peer)
+    wheels = [wheel for wheel in cell.wheels if canonicalize_name(wheel.partition("-")[0]) not in names]
+    return replace(cell, peers=tuple(peers), wheels=tuple(wheels), leaves_out=tuple(names))
+
+
+def smaller_variant(cell: Cell, subjects: Iterable[str], name: str, version: Version) -> Cell:
+    """Name a cell that leaves something out after the `subjects` that it keeps, and the release that it is for."""
+    base = cell.variant_of or cell.id
+    kept = [subject for subject in subjects if subject and subject not in cell.leaves_out]
+    words = [base, "only", *sorted(kept), canonicalize_name(name), str(version)]
+    return replace(cell, id="-".join(words), variant_of=base, varied_pin=f"{name}=={version}")
 
 
 def ranges_on(target: Target, entries: Sequence[str]) -> list[str]:

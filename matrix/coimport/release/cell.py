@@ -26,7 +26,7 @@ from coimport.model.results import BinaryRecord, Evidence, System, WheelRecord, 
 from coimport.model.subjects import SubjectWheel
 from coimport.model.targets import Depth
 from coimport.plan.absences import judge_absences
-from coimport.plan.cells import skips_tests
+from coimport.plan.cells import config_in, skips_tests
 from coimport.plan.pins import installable
 from coimport.release.builtin_controls import run_builtin_controls
 from coimport.release.controls import run_declared_controls
@@ -43,7 +43,8 @@ from coimport.support.files import file_sha256
 
 def run_cell(cell: Cell, wheels: Wheels, setting: Setting, blank: Evidence) -> Evidence:
     """Test the cell, and fill in `blank`, which holds only what binds the evidence to this run."""
-    started, config = time.monotonic(), setting.project.config
+    started, config = time.monotonic(), config_in(cell, setting.project.config)
+    setting = replace(setting, project=replace(setting.project, config=config))
     gathered = _gather(cell, wheels, setting)
     evidence = _evidence_of(gathered, blank, cell, config)
     evidence = replace(evidence, ledger=_ledger_of(evidence, cell), seconds=round(time.monotonic() - started, 1))
@@ -130,7 +131,7 @@ def _ledger_of(evidence: Evidence, cell: Cell) -> tuple[LedgerEntry, ...]:
 
 def _held_to_the_gate(evidence: Evidence, cell: Cell, config: Config) -> Evidence:
     """Call a cell incomplete now if the gate would find something lacking in its evidence."""
-    objections: list[Objection] = list(ledger_objections(evidence, config))
+    objections: list[Objection] = list(ledger_objections(evidence, cell, config))
     if not objections and evidence.roster and evidence.depth is not Depth.SCANNED:
         objections += promise_objections(evidence, evidence.roster, cell, config)
     gaps = tuple(found if isinstance(found, Gap) else Gap(found.message, found.today) for found in objections)
@@ -142,6 +143,11 @@ def _setting_for(cell: Cell, wheels: Wheels, setting: Setting, gathered: Gathere
     project, elsewhere = setting.project, wheels.only_in_other_cells(cell, setting.exercises)
     for name in elsewhere:
         gathered.not_tried.append(f"The exercise for {name} was not run: only other wheels have it.")
+    if cell.leaves_out:
+        gathered.not_tried.append(
+            f"This cell is for {cell.varied_pin}, which the whole cell cannot install. "
+            f"It goes without {', '.join(cell.leaves_out)}, and runs no `test-command`."
+        )
     if skips_tests(cell, project.config):
         gathered.not_tried.append("`test-command` was not run, because `test-skip` matches this cell.")
         project = replace(project, config=replace(project.config, test_command=None))
@@ -171,7 +177,9 @@ def _require_isolated_modules(subjects: Sequence[SubjectWheel], cell: Cell, sett
     built: list[str] = []
     for subject in subjects:
         built += subject.modules
-    if not cell.wheels and (unknown := unmatched_isolation(setting.project.config.isolation, built)):
+    if cell.wheels or cell.leaves_out:
+        return
+    if unknown := unmatched_isolation(setting.project.config.isolation, built):
         hint = f"The native modules are: {', '.join(built) or 'none'}."
         raise UsageError(f"`isolation` names {', '.join(unknown)}, which {cell.id} did not build", hint)
 
@@ -179,7 +187,7 @@ def _require_isolated_modules(subjects: Sequence[SubjectWheel], cell: Cell, sett
 def _advice(built: SubjectWheel, cell: Cell, setting: Setting, gathered: Gathered) -> list[Finding]:
     found = []
     is_imported = any(record.subject == built.distribution for record in gathered.scenarios)
-    if is_imported and built.distribution not in gathered.exercised:
+    if is_imported and built.distribution not in gathered.exercised and not cell.leaves_out:
         module = next(iter(built.modules), built.distribution)
         found.append(
             Finding(

@@ -110,7 +110,7 @@ def _state_of(wheel: WheelRecord, evidence: Evidence, cell: Cell) -> tuple[State
         remarks.append("it failed")
     elif evidence.verdict is Verdict.INCOMPLETE:
         remarks.append(stopped)
-    if all(peer.absent for peer in cell.peers):
+    if all(peer.absent for peer in cell.peers) and not cell.leaves_out:
         remarks.append("run alone, since no peer has a wheel for it")
     if cell.build.target.arch == "universal2":
         remarks.append("its x86_64 half was only scanned")

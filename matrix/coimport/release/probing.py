@@ -1,11 +1,15 @@
 """Runs a cell's wheels beside its peers."""
 
+import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from coimport.engine.accounts import exercised_distributions, ledger_of, nothing_loaded
 from coimport.engine.composer import with_parents
 from coimport.engine.examination import examine
+from coimport.engine.exercises import packages_imported_by
 from coimport.engine.merging import join_hazards, merge_causes
 from coimport.engine.named import libraries_named, uncovered
 from coimport.engine.orders import Unit
@@ -19,6 +23,7 @@ from coimport.model.plans import Cell
 from coimport.model.programs import Roster
 from coimport.model.records import ScenarioRecord
 from coimport.model.results import ContractRecord, ControlRecord
+from coimport.model.scenarios import Exercise
 from coimport.model.subjects import SubjectWheel
 from coimport.model.targets import Depth
 from coimport.release.installed import CellRunner, InstalledCell, install_cell
@@ -26,6 +31,7 @@ from coimport.release.own_tests import run_own_tests, test_requirements
 from coimport.release.setting import Setting
 from coimport.rules import judge, read_rule
 from coimport.support import progress
+from coimport.support.words import some
 
 
 @dataclass
@@ -50,6 +56,9 @@ class Gathered:
 def probe_cell(subjects: Sequence[SubjectWheel], cell: Cell, setting: Setting, gathered: Gathered) -> None:
     config = setting.project.config
     installed = install_cell(subjects, cell, setting, *test_requirements(config))
+    if cell.leaves_out:
+        setting = replace(setting, exercises=_exercises_that_can_run(installed, gathered))
+        installed = replace(installed, setting=setting)
     request = replace(
         installed.request(cell.peers),
         endings=config.endings,
@@ -81,6 +90,21 @@ def probe_cell(subjects: Sequence[SubjectWheel], cell: Cell, setting: Setting, g
     gathered.test_command = "" if tests.findings else tests.credit.summary
     if config.contracts:
         _hold_to_contracts(installed, gathered)
+
+
+def _exercises_that_can_run(installed: InstalledCell, gathered: Gathered) -> dict[str, Exercise]:
+    """In a cell that leaves packages out, pass over each exercise that imports one which is not there."""
+    there = set(sys.stdlib_module_names)
+    for distribution in installed.inventory.distributions:
+        there.update(re.split(r"[/.]", path)[0] for path in distribution.files)
+    exercises = {}
+    for module, exercise in installed.setting.exercises.items():
+        helpers = {file.stem for file in Path(exercise.path or "").parent.glob("*.py")}
+        if lacking := sorted(packages_imported_by(exercise) - there - helpers):
+            gathered.not_tried.append(f"The exercise for {module} was not run: this cell lacks {some(lacking)}.")
+        else:
+            exercises[module] = exercise
+    return exercises
 
 
 def _hold_to_contracts(installed: InstalledCell, gathered: Gathered) -> None:
@@ -122,6 +146,8 @@ def _peers_with_nothing_to_import(units: Sequence[Unit], installed: InstalledCel
 
 def _require_exercised_modules(units: Sequence[Unit], cell: Cell, setting: Setting) -> None:
     """Refuse an exercise for a module that nothing has, unless it is that of a peer which is absent here."""
+    if cell.leaves_out:
+        return
     absent: set[str] = set()
     for peer in cell.peers:
         if peer.absent:

@@ -31,5 +31,7 @@ class Setting:
 def install_beside_peers(wheels: Sequence[SubjectWheel], cell: Cell, project: Project, *more: str) -> Environment:
     own = {built.distribution for built in wheels}
     pins = [pin for pin in installable(cell.peers, project.root) if name_of(pin) not in own]
+    if cell.leaves_out and not pins:  # a dependency's pin has no peer to keep it
+        pins = [cell.varied_pin]
     interpreter = find_interpreter(cell.target.platform, cell.python, cell.target.arch, cell.target.libc)
     return provide_environment(interpreter, [*(str(built.wheel) for built in wheels), *pins, *more])

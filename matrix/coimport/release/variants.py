@@ -10,6 +10,7 @@ from coimport.model.config import Control, Isolation, Project, Scope
 from coimport.model.plans import Cell, Plan
 from coimport.model.subjects import SubjectWheel
 from coimport.model.targets import Build
+from coimport.plan.cells import subject_paths
 from coimport.plan.distributions import holds_module
 from coimport.release.given_wheels import read_given_wheel
 from coimport.release.runnable import is_scanned_only
@@ -28,8 +29,7 @@ class Variant:
 
 
 def subjects_of(cell: Cell, project: Project) -> list[Variant]:
-    paths = () if cell.wheels else project.config.subjects
-    return [Variant(path, cell.build, project.config.isolation) for path in paths]
+    return [Variant(path, cell.build, project.config.isolation) for path in subject_paths(cell, project)]
 
 
 def controls_of(cell: Cell, project: Project) -> list[Control]:
