@@ -66,6 +66,18 @@ def test_each_gets_a_cell_without_the_others(tmp_path, table, requires, sibling,
     assert stale_reasons(plan, project) == []
 
 
+def test_the_bounds_of_one_pythons_wheel_do_not_hold_for_anothers(tmp_path):
+    make_wheel(tmp_path / "dist", "demo", {}, tag="cp311-cp311-win_amd64", requires=["light>=1,<3"])
+    plan, project = lock(tmp_path, 'peers = ["light"]', ["light>=2"])
+    assert [(cell.python, cell.peers[0].install[0]) for cell in plan.cells] == [
+        ("3.11", "light==2.0"),
+        ("3.11", "light==1.0"),
+        ("3.12", "light==3.0"),
+        ("3.12", "light==2.0"),
+    ]
+    assert stale_reasons(plan, project) == []
+
+
 def test_the_whole_cell_cannot_be_made_to_leave_something_out(tmp_path):
     plan, project = lock(tmp_path, 'peers = ["light"]')
     assert stale_reasons(replace(plan, cells=(replace(plan.cells[0], leaves_out=("light",)),)), project) != []

@@ -1,6 +1,6 @@
 """Makes a plan: first its cells and peers, and then the peers' versions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from coimport.errors import IncompleteError, MissingToolError, UsageError
@@ -17,7 +17,7 @@ from coimport.plan.resolution import has_a_wheel_somewhere
 from coimport.plan.runners import has_runner
 from coimport.plan.staleness import config_digest
 from coimport.plan.wanted import profiles_of, wanted_cells, with_declaration, without
-from coimport.support.files import write_json
+from coimport.support.files import digest_of, write_json
 from coimport.support.parallel import parallel_map
 from coimport.support.progress import announce
 
@@ -38,32 +38,35 @@ def lock_plan(
 ) -> Plan:
     """Choose the peers' versions. Unless `fresh`, a recent lock with the same config and index serves again."""
     draft = draft_plan(project, files, overrides)
-    needs = subject_needs(project, files)
+    needs = {cell.id: subject_needs(project, files, cell) for cell in draft.cells}
     file = lock_file(draft, needs)
     if file and not fresh and (plan := recall(file, project)):
         return plan
     announce("choosing the peers' versions")
-    chooser = VersionChooser(project, from_outside(needs), pre=overrides.pre)
-    plan = replace(draft, cells=_lock_cells(draft.cells, chooser, needs))
+    plan = replace(draft, cells=_lock_cells(draft, project, needs))
     _require_each_peer_somewhere(plan, project)
     if file and not any(cell.unlocked for cell in plan.cells):
         write_json(file, plan)
     return plan
 
 
-def _lock_cells(cells: Sequence[Cell], chooser: VersionChooser, needs: Needs) -> tuple[Cell, ...]:
-    """Resolve once for each target, since its cells get the same versions."""
-    models: dict[tuple[Target, str], Cell] = {}
-    for cell in cells:
-        models.setdefault((cell.target, cell.varied_pin), cell)
-    results = parallel_map(lambda model: _lock_cell(model, chooser, needs), models.values(), _RESOLUTIONS_AT_ONCE)
-    locked_models = dict(zip(models, results, strict=True))
+def _lock_cells(draft: Plan, project: Project, needs: Mapping[str, Needs]) -> tuple[Cell, ...]:
+    """Resolve once for the cells that have the same target and requirements, since they get the same versions."""
+
+    def key_of(cell: Cell) -> tuple[Target, str, str]:
+        return cell.target, cell.varied_pin, digest_of(needs[cell.id])
+
+    def lock(model: Cell) -> list[Cell]:
+        chooser = VersionChooser(project, from_outside(needs[model.id]), pre=draft.overrides.pre)
+        return _lock_cell(model, chooser, needs[model.id])
+
+    models: dict[tuple[Target, str, str], Cell] = {}
+    for cell in draft.cells:
+        models.setdefault(key_of(cell), cell)
+    locked_models = dict(zip(models, parallel_map(lock, models.values(), _RESOLUTIONS_AT_ONCE), strict=True))
     locked = []
-    for cell in cells:
-        for model in locked_models[cell.target, cell.varied_pin]:
-            repeat = _like(cell, model, chooser.project)
-            if repeat.wheels or not cell.wheels:  # or else it is for a wheel that only other cells have
-                locked.append(repeat)
+    for cell in draft.cells:
+        locked += [_like(cell, model, project) for model in locked_models[key_of(cell)]]
     return tuple(locked)
 
 

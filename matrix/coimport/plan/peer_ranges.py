@@ -21,11 +21,11 @@ _LOWER_BOUNDS = (">=", ">", "~=", "==")  # in a range, `==` is the one of `==2.*
 _EXTRA = re.compile(r"""\bextra\s*==\s*(["'])[^"']*\1""")
 
 
-def subject_needs(project: Project, files: Sequence[ReleaseFile]) -> dict[str, list[str]]:
-    """Map each subject's name to what it requires. `files` were built elsewhere."""
+def subject_needs(project: Project, files: Sequence[ReleaseFile], cell: Cell) -> dict[str, list[str]]:
+    """Map each subject of the cell to what it requires. `files` were built elsewhere, and each may require its own."""
     needs: dict[str, list[str]] = {}
     for file in files:
-        if file.is_wheel:
+        if file.name in cell.wheels:
             needs.setdefault(file.distribution, []).extend(file.dependencies)
     for path in () if files else project.config.subjects:
         subject = read_subject(project.root / path)
@@ -33,8 +33,8 @@ def subject_needs(project: Project, files: Sequence[ReleaseFile]) -> dict[str, l
     return needs
 
 
-def subject_dependencies(project: Project, files: Sequence[ReleaseFile]) -> list[str]:
-    return from_outside(subject_needs(project, files))
+def subject_dependencies(project: Project, files: Sequence[ReleaseFile], cell: Cell) -> list[str]:
+    return from_outside(subject_needs(project, files, cell))
 
 
 def from_outside(needs: Mapping[str, Sequence[str]]) -> list[str]:
@@ -72,6 +72,11 @@ def ranges_of_extras(cell: Cell, config: Config, dependencies: Sequence[str]) ->
             narrowed.specifier &= specifier
             ranges.append(str(narrowed))
     return list(dict.fromkeys(ranges))
+
+
+def spans_a_range(cell: Cell, project: Project, files: Sequence[ReleaseFile]) -> bool:
+    config, dependencies = project.config, subject_dependencies(project, files, cell)
+    return bool(ranges_to_span(cell, config, dependencies) or ranges_of_extras(cell, config, dependencies))
 
 
 def has_lower_bound(requirement: Requirement) -> bool:

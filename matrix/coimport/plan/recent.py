@@ -3,7 +3,7 @@
 import contextlib
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from coimport.errors import CoimportError
@@ -19,7 +19,7 @@ _INDEX_SETTING = re.compile(r"UV_.*|PIP_.*|SSL_CERT_.*|.*_PROXY", re.IGNORECASE)
 _LOOPBACK = re.compile(r"[/@](localhost|127\.0\.0\.1|\[::1\])")
 
 
-def lock_file(draft: Plan, needs: Mapping[str, Sequence[str]]) -> Path | None:
+def lock_file(draft: Plan, needs: Mapping[str, object]) -> Path | None:
     """None with an index served from this machine: it answers quickly, and may change between two runs."""
     settings = {name: value for name, value in uv_environment().items() if _INDEX_SETTING.fullmatch(name)}
     places = settings.get("UV_FIND_LINKS", "").split(",")

@@ -70,12 +70,13 @@ def _variants(plan: Plan, wanted: Sequence[Cell], project: Project) -> tuple[lis
     Only the index knows which releases a range holds, so any that lies in the range is accepted.
     """
     locked = {cell.id: cell for cell in plan.cells}
-    dependencies, profiles = subject_dependencies(project, plan.files), profiles_of(project)
+    profiles = profiles_of(project)
     variants, untested = [], []
     for base in wanted:
         if base.id not in locked or locked[base.id].unlocked:
             continue
         peers = {peer.name: peer for peer in locked[base.id].peers if peer.install}
+        dependencies = subject_dependencies(project, plan.files, base)
         spanned = ranges_to_span(base, project.config, dependencies)
         of_extras = ranges_of_extras(base, project.config, dependencies)
         with_prereleases = ranges_on(base.target, project.config.peers) if plan.overrides.pre else []
@@ -96,11 +97,12 @@ def _variants(plan: Plan, wanted: Sequence[Cell], project: Project) -> tuple[lis
 
 def _smaller_variants(plan: Plan, wanted: Sequence[Cell], project: Project) -> list[Cell]:
     """List the plan's cells that leave something out, as they should be. Only the index knows which are needed."""
-    bases, subjects = {cell.id: cell for cell in wanted}, subject_needs(project, plan.files)
+    bases = {cell.id: cell for cell in wanted}
     variants = []
     for cell in plan.cells:
         if cell.leaves_out and cell.variant_of in bases and (version := exact_version(cell.varied_pin)):
             smaller = without(bases[cell.variant_of], cell.leaves_out)
+            subjects = subject_needs(project, plan.files, smaller)
             variants.append(smaller_variant(smaller, subjects, peer_name(cell.varied_pin), version))
     return variants
 

@@ -13,7 +13,7 @@ from coimport.model.plans import Cell, Peer, Plan
 from coimport.model.results import Evidence
 from coimport.plan.peer_ranges import subject_dependencies
 from coimport.plan.peer_versions import VersionChooser
-from coimport.plan.wanted import ranges_on, wanted_cells
+from coimport.plan.wanted import ranges_on, wanted_cells, without
 from coimport.support.progress import announce
 from coimport.versions.ranges import Searched, search_releases
 
@@ -38,8 +38,9 @@ def _search(
     announce("running the failed cell again")
     if run(failed).verdict is not Verdict.FAIL:
         return [f"{failed.id} did not fail again, so a pass beside another release would prove nothing."]
-    chooser = VersionChooser(project, subject_dependencies(project, plan.files))
     wanted = next(cell for cell in wanted_cells(project, plan.files) if cell.id == (failed.variant_of or failed.id))
+    wanted = without(wanted, failed.leaves_out)
+    chooser = VersionChooser(project, subject_dependencies(project, plan.files, wanted))
     ranges = {peer_name(entry): entry for entry in ranges_on(wanted.target, project.config.peers)}
     notes = []
     for peer in suspects:

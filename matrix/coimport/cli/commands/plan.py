@@ -23,7 +23,7 @@ def run(arguments: argparse.Namespace) -> int:
     from coimport.config.load import load_project
     from coimport.plan.jobs import job_matrix
     from coimport.plan.overrides import with_overrides
-    from coimport.plan.peer_ranges import ranges_of_extras, ranges_to_span, subject_dependencies
+    from coimport.plan.peer_ranges import spans_a_range
     from coimport.plan.remarks import builds_left_out, plan_notes
     from coimport.plan.table import plan_table
     from coimport.support.files import write_json
@@ -42,11 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"warning: {finding.message}\n  To fix it, {finding.maintainers}.", file=sys.stderr)
     for note in plan_notes(plan, project):
         print(f"note: {note}", file=sys.stderr)
-    dependencies = subject_dependencies(project, plan.files)
-    if not arguments.lock and any(
-        ranges_to_span(cell, project.config, dependencies) or ranges_of_extras(cell, project.config, dependencies)
-        for cell in plan.cells
-    ):
+    if not arguments.lock and any(spans_a_range(cell, project, plan.files) for cell in plan.cells):
         print("note: The cells for older releases of the peers are added by --lock, and by `run`.", file=sys.stderr)
     if arguments.github and os.environ.get("GITHUB_OUTPUT"):
         from github_action_utils import set_output
