@@ -8,6 +8,7 @@ from coimport.engine.composer import Composer
 from coimport.engine.discovered import Discovered
 from coimport.engine.entries import find_entries, find_entries_skipped_beside_partners
 from coimport.engine.orders import Unit, shrink
+from coimport.engine.promise import RUNS_OF_THE_WHOLE_CELL
 from coimport.engine.request import Package, Request, Role
 from coimport.engine.runs import Outcome, Runs
 from coimport.engine.siblings import Siblings
@@ -18,6 +19,7 @@ from coimport.model.scenarios import Ending, Scenario
 _FEW = 3  # in a wheel with no more native modules than this, none is taken to be optional
 _MOST_ON_THEIR_OWN = 6
 _MOST_FATAL = 12
+_RUNS_WITHOUT_THE_RELEASE = 10
 
 
 def discover(runs: Runs, request: Request) -> Discovered:
@@ -47,8 +49,8 @@ def discover(runs: Runs, request: Request) -> Discovered:
 class _Search:
     """For a package that is not part of a release, whose modules move about in groups."""
 
-    def __init__(self, runs: Runs, found: Discovered, package: Package) -> None:
-        self.runs, self.found, self.package = runs, found, package
+    def __init__(self, runs: Runs, found: Discovered, package: Package, apart: str = "") -> None:
+        self.runs, self.found, self.package, self.apart = runs, found, package, apart
         request = found.composer.request
         self.offer = candidates_of(package.distribution, request.inventory)
         self.natives = native_modules(self.offer, request)
@@ -56,7 +58,10 @@ class _Search:
         order = (*self.offer.packages, *self.offer.other_packages)
         self.first_scenario = None
         if order:
-            self.first_scenario = replace(found.composer.scenario(order), optional=self.offer.other_packages)
+            self.first_scenario = replace(self.scenario(order), optional=self.offer.other_packages)
+
+    def scenario(self, modules: Sequence[str]) -> Scenario:
+        return replace(self.found.composer.scenario(modules), apart=self.apart)
 
     def second_scenarios(self) -> list[Scenario]:
         lazy = self.lazy()
@@ -65,7 +70,7 @@ class _Search:
         if not self.package.is_own:
             return [self.batch(lazy)]
         if len(lazy) <= _MOST_ON_THEIR_OWN:
-            return [self.found.composer.scenario([module]) for module in lazy]
+            return [self.scenario([module]) for module in lazy]
         return [self.batch(lazy), self.batch(lazy[::-1])]
 
     def first(self) -> Outcome | None:
@@ -92,8 +97,11 @@ class _Search:
         return lazy
 
     def batch(self, modules: Sequence[str]) -> Scenario:
-        scenario = replace(self.found.composer.scenario([*self.base(), *modules]), optional=tuple(modules))
-        first = self.first()
+        return replace(self.clear_of_own_faults([*self.base(), *modules]), optional=tuple(modules))
+
+    def clear_of_own_faults(self, modules: Sequence[str]) -> Scenario:
+        """Only import the modules, if the package fails later even without them."""
+        scenario, first = self.scenario(modules), self.first()
         if first and first.failed:
             return replace(scenario, exercises=(), ending=Ending.ABRUPT)
         return scenario
@@ -104,8 +112,7 @@ class _Search:
         if first and first.failed:
             self.found.failures.append(first.scenario)
         if not self.package.is_own:
-            kept = self.without_late_failures(self.without_failing(lazy, self.found.passed_over))
-            return [(*base, *kept), *_singly(self.alternatives)]
+            return [self.with_what_the_release_breaks(self.usable()), *_singly(self.alternatives)]
         together: list[str] = []
         if len(lazy) > _MOST_ON_THEIR_OWN:
             forwards = self.without_failing(lazy, {})
@@ -116,6 +123,49 @@ class _Search:
         if is_implied and not together:
             return _singly(apart)
         return [(*base, *together), *_singly(apart)]
+
+    def usable(self) -> tuple[str, ...]:
+        """List the modules of somebody else's package that work together."""
+        kept = self.without_late_failures(self.without_failing(self.lazy(), self.found.passed_over))
+        return (*self.base(), *kept)
+
+    def with_what_the_release_breaks(self, usable: tuple[str, ...]) -> tuple[str, ...]:
+        """Leave a partner's module out only if it also fails without the release. Else it stays, to be reported."""
+        first = self.first()
+        left_out = {*self.lazy(), *(first.attempt.skipped if first else ())}.difference(usable)
+        if not left_out or not self.found.composer.request.is_release:
+            return usable
+        without = _Search(self.runs, Discovered(self.found.composer), self.package, self.package.distribution.name)
+        wanted = without.reliably_usable(left_out)
+        broken = left_out.intersection(wanted)
+        if not broken:
+            return usable
+        # A module may only have lost its place to a sibling, which needs something that the release brings along.
+        if self.runs.until_failure(self.clear_of_own_faults(wanted), RUNS_OF_THE_WHOLE_CELL).passed:
+            return usable
+        for module in broken:
+            self.found.passed_over.pop(module, None)
+        for tried in list(self.found.excused):
+            attempt = self.runs.outcome(tried).attempt
+            culprits = [attempt.module] if attempt.phase is Phase.IMPORT else tried.order
+            if broken.intersection(culprits):
+                del self.found.excused[tried]
+        return wanted
+
+    def reliably_usable(self, doubtful: set[str]) -> tuple[str, ...]:
+        """Do as `usable`, but do not take a lucky run of a doubtful module for a sign that it works."""
+        if self.first_scenario:
+            first = self.runs.run_one(self.first_scenario)
+            if not first.passed and first.attempt.phase is Phase.IMPORT:
+                return ()
+        usable = self.usable()
+        lazy = [module for module in usable if module not in self.base()]
+        if doubtful.isdisjoint(lazy):
+            return usable
+        for attempt in self.runs.run_one(self.batch(lazy), _RUNS_WITHOUT_THE_RELEASE).attempts:
+            failed = {*attempt.skipped, attempt.module}
+            usable = tuple(module for module in usable if module not in lazy or module not in failed)
+        return usable
 
     def without_failing(self, modules: list[str], reasons: dict[str, str]) -> list[str]:
         """Return those that import one after another, and note why each other one does not."""
