@@ -18,12 +18,23 @@ def test_a_pth_file_that_kills_the_peer(release, tmp_path):
     assert release.gate.code == 1
 
 
-@pytest.mark.parametrize("path", ["data/table.bin", "{}-1.0.data/scripts/tool"])
+@pytest.mark.parametrize("path", ["data/table.bin", "{}-1.0.data/scripts/tool", "{}-1.0.data/data/include/x.h"])
 def test_a_file_that_overwrites_the_peers(release, tmp_path, path):
     release.peers = [make_wheel(tmp_path / "other", "peer", {"peer.py": "", path.format("peer"): "theirs"})]
     release.add({"_core": ""})
     make_wheel(release.dist, "tables", {"tables.py": "", path.format("tables"): "ours"})
     assert release.one_error()["rule"] == "file-collision"
+
+
+def test_files_outside_site_packages_that_harm_nobody(release, tmp_path):
+    def files(name):
+        own = {f"{name}-1.0.data/{path}": name for path in ("headers/x.h", "data/LICENSE", "data/share/doc/README")}
+        return {f"{name}.py": "", f"{name}-1.0.data/data/include/same.h": "", **own}
+
+    release.peers = [make_wheel(tmp_path / "other", "peer", files("peer"))]
+    release.add({"_core": ""})
+    make_wheel(release.dist, "tables", files("tables"))
+    assert release.run() == 0, release.ran.text
 
 
 @pytest.mark.parametrize(

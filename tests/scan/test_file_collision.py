@@ -31,6 +31,13 @@ def test_a_native_module_is_the_first_culprit(tools):
         ("space/deep/er/__init__.py", "# Copyright\n", PKGUTIL, None),
         ("tests/__init__.py", "x = 1", "x = 2", None),
         ("LICENSE", "MIT", "BSD", None),
+        ("x-1.data/data/include/x.h", "1", "2", "warning"),
+        ("x-1.data/data/lib/cmake/x.cmake", "1", "2", "warning"),
+        ("x-1.data/scripts/tool", "1", "2", "warning"),
+        ("x-1.data/data/include/x.h", "1", "1", None),
+        ("x-1.data/data/share/doc/README", "1", "2", None),
+        ("x-1.data/data/LICENSE", "MIT", "BSD", None),
+        ("x-1.data/headers/x.h", "1", "2", None),
     ],
 )
 def test_severity_follows_what_is_lost(tools, path, one, other, severity):

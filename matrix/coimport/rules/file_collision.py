@@ -17,7 +17,6 @@ from coimport.support.words import count
 # What sloppy packaging leaves in site-packages, and nobody imports.
 _STRAY_TOPS = frozenset(
     {
-        "..",
         "bin",
         "test",
         "tests",
@@ -33,7 +32,10 @@ _STRAY_TOPS = frozenset(
     | {"setup.py", "conftest.py", "noxfile.py", "__init__.py", "licenses", "__pycache__"}
 )
 _EMPTY = "sha256=47DEQpj8HBSa-_TImW-5JCeuQeRkm5NMpJWZG3hSuFU"
-_SHARED_DATA_OR_COMMAND = re.compile(r"(\.\./)+(etc|share|bin|[Ss]cripts)/(?!doc/|man/|licenses/)")
+# The way to the environment's root, as a wheel's own listing has it and as an installer records it.
+_TO_THE_ROOT = re.compile(r"\.\./data/|(\.\./)+")
+_COMMAND_FOLDERS = frozenset({"bin", "scripts", "Scripts"})
+_DOCUMENTS = ("share/doc/", "share/man/", "share/licenses/", "man/")
 _RIVALS = 16
 
 
@@ -65,8 +67,8 @@ def _loss(path: str, one: Distribution, other: Distribution, binary: Binary | No
         return _Loss.MODULE
     if binary or is_named_like_library(path):
         return _Loss.LIBRARY
-    if _SHARED_DATA_OR_COMMAND.match(path):
-        return _Loss.OTHER
+    if path.startswith("../"):
+        return _Loss.OTHER if _is_shared_data_or_command(path) else None
     top, _, rest = path.partition("/")
     if top in _STRAY_TOPS or not (rest or path.endswith((".py", ".pth"))):
         return None
@@ -75,6 +77,17 @@ def _loss(path: str, one: Distribution, other: Distribution, binary: Binary | No
     if path.endswith(".py") and not _is_stub(path, one) and not _is_stub(path, other):
         return _Loss.CODE
     return _Loss.OTHER
+
+
+def _is_shared_data_or_command(path: str) -> bool:
+    """Judge a file outside site-packages."""
+    if path.startswith("../headers/"):  # installers give each distribution a folder of its own for these
+        return False
+    below_root = _TO_THE_ROOT.sub("", path, count=1)
+    top, _, rest = below_root.partition("/")
+    if not rest or below_root.startswith(_DOCUMENTS):
+        return False
+    return top in _COMMAND_FOLDERS or top not in _STRAY_TOPS
 
 
 def _is_stub(path: str, owner: Distribution) -> bool:
