@@ -33,8 +33,10 @@ from coimport.engine.runs import Outcome, Runs
 from coimport.engine.unknown import unknown_cause
 from coimport.engine.warnings import own_incident
 from coimport.model.attempts import Phase, Status
+from coimport.model.faults import Damage
 from coimport.model.findings import Finding, Gap
 from coimport.model.scenarios import Ending, Scenario
+from coimport.rules.evidence.frames import culprit_at
 
 _MOST_FAULTS_IN_ONE_SCENARIO = 8
 
@@ -173,7 +175,25 @@ class Inquiry:
         self.outcomes[known.scenario], self.explained[known.scenario] = failure.outcome, known
         if failure.reverse and failure.reverse.attempt.status is known.attempt.status and not known.is_excused:
             self.known.append(replace(known, scenario=failure.reverse.scenario))  # the same fault, from the other side
+        self._tell_of_hidden_damage(diagnosis)
         return known
+
+    def _tell_of_hidden_damage(self, diagnosis: Diagnosis) -> None:
+        """A mode that a partner has changed hides the same change by the release. That shows once it is put back."""
+        failure, cause, request = diagnosis.failure, diagnosis.proof.cause, self.composer.request
+        if not (request.is_release and cause and isinstance(failure.case.attempt.how, Damage)):
+            return
+        if failure.case.scenario.experiment or request.is_subject(cause.culprits[0].distribution):
+            return
+        told = {signature(known.attempt) for known in self.known}
+        for experiment in cause.experiments():
+            outcome = failure.under(experiment=experiment)
+            how = outcome.attempt.how
+            if not isinstance(how, Damage) or signature(outcome.attempt) in told:
+                continue
+            if request.is_subject(culprit_at(how.file, request.inventory).distribution):
+                self._explain(outcome)
+                return
 
     def _other_fault_in(self, outcome: Outcome) -> Known | None:
         """Tell of a run that failed somewhere else than every excused fault, and that narrowing passed by."""

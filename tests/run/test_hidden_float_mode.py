@@ -1,0 +1,18 @@
+"""A peer's change of the floating-point mode must not hide the same change by the release."""
+
+import pytest
+
+from helpers.native import package
+
+# FE_DOWNWARD on x86-64, and FE_UPWARD on Arm. Each refuses the other.
+ROUNDS = "[ctypes.CDLL('libm.so.6').fesetround(mode) for mode in (0x400, 0x400000)]"
+EXERCISE = 'exercises."alpha" = "smoke.py"\n'
+
+
+@pytest.mark.parametrize(("call", "is_blamed"), [(ROUNDS, True), ("pass", False)], ids=["changes", "healthy"])
+def test_a_call_after_the_exercise_has_imported_such_a_peer(release, call, is_blamed):
+    release.peers = [package(release.root / "other", "peer", ROUNDS)]
+    release.add({"_core": ""}, code=f"import ctypes\nfrom . import _core\ndef work(): {call}")
+    release.run(EXERCISE, {"smoke.py": "import peer\nalpha.work()"})
+    blamed = [(error["rule"], error["culprits"][0]["distribution"]) for error in release.errors]
+    assert (("float-mode-changed", "alpha") in blamed) is is_blamed, release.ran.text
