@@ -11,6 +11,7 @@ HEAD = "import atexit, ctypes, os, subprocess, sys, threading\n"
 THREAD_FAILS = "thread = threading.Thread(target=lambda: 1 / 0); thread.start(); thread.join()"
 # FE_DOWNWARD on x86-64, and FE_UPWARD on Arm. Each refuses the other.
 ROUNDS = "[ctypes.CDLL('libm.so.6').fesetround(mode) for mode in (0x400, 0x400000)]"
+ROUNDS_IN_ONE_LINE = "import ctypes; to = ctypes.CDLL('libm.so.6').fesetround; to(0x400); to(0x400000)"
 CRASHES_AT_EOF = "[sys.executable, '-c', 'import os, sys; sys.stdin.read(); os.abort()']"
 CRASHES = "[sys.executable, '-c', 'import os; os.abort()']"
 # Only the end of the process closes this pipe.
@@ -116,3 +117,48 @@ def test_an_exit_handler_of_threading_that_raises(release):
     release.add({"_core": f"{HEAD}threading._register_atexit(lambda: 1 / 0)"})
     assert release.run() == 1, release.ran.text
     assert "in an atexit handler" in release.errors[0]["observations"][0]["detail"]
+
+
+def add_with_pth(release, line):
+    binary, tag = scripted_binary(release.root, "_core")
+    files = {"alpha/_core.so": binary, "alpha/__init__.py": "from . import _core", "start.pth": line}
+    make_wheel(release.dist, "alpha", files, tag=tag)
+
+
+@pytest.mark.parametrize(
+    ("line", "rule"),
+    [
+        (ROUNDS_IN_ONE_LINE, "float-mode-changed"),
+        (f"{ROUNDS_IN_ONE_LINE}; import alpha", "float-mode-changed"),
+        ("import alpha_missing", "fails-alone"),
+    ],
+    ids=["float", "float-and-import", "raises"],
+)
+def test_a_fault_of_a_pth_files_own_line(release, line, rule):
+    add_with_pth(release, line)
+    error = release.one_error()
+    culprit = error["culprits"][0]
+    assert (error["rule"], culprit["distribution"], culprit["file"]) == (rule, "alpha", "start.pth")
+
+
+@pytest.mark.parametrize("line", [ROUNDS_IN_ONE_LINE, "import peer_missing"], ids=["float", "raises"])
+def test_a_fault_of_a_peers_pth_line_blocks_nothing(release, line):
+    # setuptools writes such a line for a namespace, and it reads a variable of its caller.
+    add_with_pth(release, "import sys; sys._getframe(1).f_locals['sitedir']")
+    release.peers = [make_wheel(release.root / "other", "peer", {"peer.py": "", "peer.pth": line})]
+    assert release.run(TESTS, {"smoke.py": "import alpha"}) == 0, release.ran.text
+
+
+@pytest.mark.parametrize("moment", ["before", "after_in_parent", "after_in_child"])
+def test_a_fork_handler_that_raises(release, moment):
+    release.add({"_core": ""}, code=f"{HEAD}os.register_at_fork({moment}=lambda: 1 / 0)")
+    error = release.one_error()
+    assert error["culprits"][0]["distribution"] == "alpha"
+    assert "in a fork handler" in error["observations"][0]["detail"]
+
+
+def test_a_peers_fork_handler_that_raises_blocks_nothing(release):
+    code = f"{HEAD}os.register_at_fork(after_in_child=lambda: 1 / 0)"
+    release.peers = [make_wheel(release.root / "other", "peer", {"peer.py": code})]
+    release.add({"_core": ""}, code=f"{HEAD}import logging, random\nos.register_at_fork(before=lambda: None)")
+    assert release.run() == 0, release.ran.text

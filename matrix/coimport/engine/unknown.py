@@ -2,7 +2,7 @@
 
 from coimport.engine.failure import Failure
 from coimport.model.attempts import Attempt, Phase, Sign, Status
-from coimport.model.faults import Crashed, Exited, LostNames
+from coimport.model.faults import Crashed, Exited, LostNames, Within
 from coimport.model.findings import Culprit
 from coimport.model.libraries import file_name, is_runtime
 from coimport.probe.instruments.calls import calls_in
@@ -83,6 +83,8 @@ def _how_it_fails(case: Case, whose: str) -> str:
     attempt = case.attempt
     if isinstance(attempt.how, LostNames):
         return "lacks some of a native module's names"
+    if attempt.within is Within.PATH_FILE:
+        return "raises in a .pth file as Python starts"
     if case.scenario.forks and attempt.phase is Phase.EXERCISE and not attempt.module:
         return f"{_HOW[attempt.status]} when the process forks"
     return f"{_HOW[attempt.status]} {_WHEN[attempt.phase or Phase.IMPORT].format(whose)}"

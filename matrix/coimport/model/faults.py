@@ -173,6 +173,8 @@ class Within(StrEnum):
     SCRIPT = "the script"
     THREAD = "a thread"
     ATEXIT = "an atexit handler"
+    FORK_HANDLER = "a fork handler"
+    PATH_FILE = "a .pth file"
     CHILD = "a child process"
 
 

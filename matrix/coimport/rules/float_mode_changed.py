@@ -11,6 +11,7 @@ from coimport.rules.evidence.case import Case, Cause, Seen
 from coimport.rules.evidence.frames import culprit_at, culprit_for_module, name
 from coimport.rules.evidence.hooks import hook
 from coimport.rules.evidence.rule import Rule
+from coimport.scan.paths import is_path_file
 
 _EFFECTS = {
     "flush-to-zero": "flushes subnormal floats to zero",
@@ -41,6 +42,10 @@ def notices(scenario: Scenario, seen: Seen) -> Iterator[Attempt]:
     """Find a mode that the run left changed. It spoils other packages' results, so it needs no failure."""
     (attempt,) = seen.attempts
     for step, change in _lasting_changes(attempt):
+        if is_path_file(change.file):
+            words = f"running {name(culprit_at(change.file, seen.inventory))} {_EFFECTS[change.state]}"
+            yield attempt.failing(Damage(RULE.name, change.file, words), step.phase, step.module, change.file)
+            continue
         if scenario.command and not change.module:  # any package's call may have done it
             continue
         if step.phase is Phase.EXERCISE and not step.module and not scenario.command:
@@ -92,7 +97,7 @@ def explain(case: Case) -> Iterator[Cause]:
 
 
 def is_left_changed_by_a_call(attempt: Attempt) -> bool:
-    return any(not change.module for _, change in _lasting_changes(attempt))
+    return any(not change.module and not is_path_file(change.file) for _, change in _lasting_changes(attempt))
 
 
 def _lasting_changes(attempt: Attempt) -> list[tuple[Step, Change]]:

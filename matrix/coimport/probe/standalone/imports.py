@@ -59,6 +59,7 @@ class ImportWatch:
         self.running: dict[int, list[Any]] = {}  # for each thread, the specs of the modules that it is inside
         self.loading: dict[int, list[str]] = {}  # and the binaries whose start-up code it is inside
         self.importing: set[int] = set()  # the threads that are inside an installed package's import
+        self.path_file = ""  # the .pth file that is running
         log("present", libraries=list(self.known))
 
     def start(self) -> None:
@@ -178,7 +179,8 @@ class ImportWatch:
         for state, before, after in self.state.changes(look_closely or bool(libraries)):
             inside = self.running.get(_thread.get_ident())
             if not inside:
-                self.log("changed", state=state, before=before, after=after, files=list(libraries), module="")
+                files = [*libraries, self.path_file] if self.path_file else list(libraries)
+                self.log("changed", state=state, before=before, after=after, files=files, module="")
                 continue
             # A package may need its change for the rest of its own import.
             top = inside[-1].name.partition(".")[0]

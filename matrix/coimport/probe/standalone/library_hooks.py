@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import _thread
 import atexit
+import os
 import sys
 
 TYPE_CHECKING = False
@@ -123,7 +124,7 @@ def watch_finalizers(weakref: Any, log: EventLog) -> None:
 
 
 class Callback:
-    """Stands for an atexit handler or a thread's function, and tells of the exception that ends it."""
+    """Stands for a handler or a thread's function, and tells of the exception that ends it."""
 
     def __init__(self, function: Any, what: str, log: EventLog) -> None:
         self.function, self.what, self.log = function, what, log
@@ -162,10 +163,22 @@ class CallbackTaker:
         return self.__name__
 
 
+class ForkHandlerTaker(CallbackTaker):
+    """Its handlers are given by keyword."""
+
+    def __call__(self, /, *arguments: Any, **options: Any) -> Any:
+        for moment, handler in options.items():
+            if callable(handler):
+                options[moment] = Callback(handler, self.what, self.log)
+        return self.real(*arguments, **options)
+
+
 def watch_callbacks(log: EventLog) -> None:
     """Below `sys.unraisablehook`, which any package may replace."""
     CallbackTaker(atexit, "register", "an atexit handler", log)
     CallbackTaker(_thread, "start_new_thread", "a thread", log)
+    if hasattr(os, "register_at_fork"):
+        ForkHandlerTaker(os, "register_at_fork", "a fork handler", log)
 
 
 def watch_unraisable(log: EventLog) -> None:

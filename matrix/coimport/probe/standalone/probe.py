@@ -43,6 +43,7 @@ class Probe:
         atexit.register(self.finish_exercises)  # after their threads and their own handlers
 
     def run(self) -> None:
+        self.watcher.path_files.stop()
         for library in self.request["preload"]:
             self.step("preload", library, self.preload)
         self.log("started", pid=self.pid)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from coimport.probe.standalone.imports import ImportWatch
     from coimport.probe.standalone.last_marker import LastMarker
     from coimport.probe.standalone.library_hooks import watch_callbacks, watch_unraisable
+    from coimport.probe.standalone.path_files import PathFileWatch
     from coimport.probe.standalone.process_view import MACOS, WINDOWS, ProcessView
 else:
     import translators  # noqa: F401 (for instruments, which find it as _coimport_translators)
@@ -27,6 +28,7 @@ else:
     from imports import ImportWatch
     from last_marker import LastMarker
     from library_hooks import watch_callbacks, watch_unraisable
+    from path_files import PathFileWatch
     from process_view import MACOS, WINDOWS, ProcessView
 
 OWN_MODULES = (
@@ -41,6 +43,7 @@ OWN_MODULES = (
     "library_hooks",
     "last_marker",
     "children",
+    "path_files",
     "probe",
     "exercise_code",  # only in the probe, as the next is
     "exercise_trace",
@@ -78,6 +81,7 @@ class Watcher:
             sys.path[:0] = request["front"]
         self.imports = ImportWatch(self.log, self.view)
         self.imports.start()
+        self.path_files = PathFileWatch(self.log, self.imports)
         watch_unraisable(self.log)
         self.watch_forks()
         self.steer_imports()
@@ -169,11 +173,13 @@ class Watcher:
         """For a watcher that was made before the packages' .pth files ran. These two variables lead a child to one."""
         keep_variables({"COIMPORT_HOOK": hook, PARENT: os.environ[PARENT]})
         self.log("starting", pid=None if self.is_probe else os.getpid())
+        self.path_files.start()
 
     def follow_program(self) -> None:
         """For any process but the probe's own."""
         import threading
 
+        self.path_files.stop()
         threads: Any = threading
         join_threads = threads._shutdown
 
