@@ -35,3 +35,25 @@ def test_the_contents_decide(tmp_path, theirs, rules):
     release.peers = [bundling(tmp_path / "theirs", tmp_path / "native", "peer", **theirs)]
     assert release.run() == len(rules), release.ran.text
     assert [error["rule"] for error in release.errors] == rules
+
+
+@pytest.mark.parametrize("name", ["libmiddle", "libmiddle-20240116"])
+@pytest.mark.parametrize("way", ["link", "dlopen"])
+@pytest.mark.parametrize("is_same", [True, False])
+def test_an_equal_copy_hides_no_different_library_below_it(tmp_path, name, way, is_same):
+    def named(folder, stem, source, *more):
+        return library(folder, stem, source, flags=[f"-Wl,-soname,{stem}.so", "-Wl,-rpath,$ORIGIN", *more])
+
+    own, theirs = tmp_path / "own", tmp_path / "theirs"
+    base = named(own, "libbase", "API int base() { return 1; }")
+    other_base = base if is_same else named(theirs, "libbase", "API int base() { return 2; }")
+    middle = named(own, name, 'extern "C" int base(); API int solve() { return base(); }', base)
+    opens = f'void *opened = OPEN("{name}.so");'
+    user = named(own, "alpha_user", LINKS, middle) if way == "link" else named(own, "alpha_user", opens)
+    other_user = named(theirs, "peer_user", LINKS, middle)
+    release = Release(tmp_path)
+    package(release.dist, "alpha", "", [user, middle, base])
+    release.peers = [package(tmp_path / "native", "peer", "", [other_user, middle, other_base])]
+    assert release.run() == (0 if is_same else 1), release.ran.text
+    for error in release.errors:
+        assert (error["rule"], error["culprits"][0]["file"]) == ("library-name-clash", "peer/libbase.so")

@@ -21,7 +21,7 @@ from coimport.rules import stale_msvc_runtime
 from coimport.rules.evidence.asked_by_name import displaced_in, handed_in
 from coimport.rules.evidence.case import Case, Cause, Seen
 from coimport.rules.evidence.frames import culprit_at, faulting_stack, libraries_on
-from coimport.rules.evidence.namesakes import Namesake, first_namesake, namesakes_in
+from coimport.rules.evidence.namesakes import Namesake, first_namesake, namesakes_in, steps_that_need
 from coimport.rules.evidence.repaired_copies import is_repaired_copy
 from coimport.rules.evidence.rule import Merge, Rule
 from coimport.rules.evidence.sharing import pair
@@ -198,16 +198,16 @@ def notices(_scenario: Scenario, seen: Seen) -> Iterator[Attempt]:
     (attempt,) = seen.attempts
     if not seen.release or not any(binary.distribution not in seen.release for binary in seen.loaded):
         return
-    loaded = attempt.ever_loaded
+    steps = steps_that_need(seen)
     for namesake in namesakes_in(seen):
         own, copy = namesake.own, seen.binaries.get(namesake.handed)
-        if not (own and copy) or own.distribution not in seen.release or namesake.user.path not in loaded:
+        if not (own and copy) or own.distribution not in seen.release or namesake.user.path not in steps:
             continue
         if _is_ruled_elsewhere(namesake.name):
             continue
         if not namesake.lacking and is_repaired_copy(seen, own, copy):
             continue
-        step = next(step for step in attempt.steps if namesake.user.path in step.ever_loaded)
+        step = steps[namesake.user.path]
         words = f"{namesake.user.name} is handed {copy.distribution}'s {copy.name}, and not its own"
         yield attempt.failing(Damage(RULE.name, own.path, words), step.phase, step.module, namesake.user.path)
     for own, copy, step in itertools.chain(handed_in(seen), displaced_in(seen)):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from coimport.model.attempts import Step
 from coimport.model.binaries import Binary
 from coimport.model.libraries import file_name, is_runtime
 from coimport.model.targets import Platform
@@ -46,6 +47,30 @@ def namesakes_in(case: Seen) -> Iterator[Namesake]:
                 yield namesake
 
 
+def steps_that_need(case: Seen) -> dict[str, Step]:
+    """Map each binary in use to its step. An equal copy may stand in for one, and bring other libraries with it."""
+    steps: dict[str, Step] = {}
+    for step in case.attempts[0].steps:
+        for path in step.ever_loaded:
+            steps.setdefault(path, step)
+    for step in case.attempts[0].steps:
+        roots = [case.binaries[path] for path in step.ever_loaded if path in case.binaries]
+        for binary in case.process.closure([*roots, *_asked_for_in(case, step)]):
+            steps.setdefault(binary.path, step)
+    return steps
+
+
+def _asked_for_in(case: Seen, step: Step) -> list[Binary]:
+    """List the bundled libraries that a `dlopen` by name meant, where it got an equal copy."""
+    libraries = []
+    for asker_path, copy_path in step.handed:
+        asker, copy = case.binaries.get(asker_path), case.binaries.get(copy_path)
+        own = case.process.intended(asker, copy.library_name or copy.name) if asker and copy else None
+        if own and copy and same_bytes(own.digest, copy.digest):
+            libraries.append(own)
+    return libraries
+
+
 def first_namesake(case: Seen, own: Binary) -> Binary | None:
     """Find the loaded library that answers to the name of `own`, if it is another wheel's and differs."""
     for path in case.attempts[0].loaded:
@@ -78,6 +103,8 @@ def _users(case: Seen) -> list[Binary]:
     failed = [case.binaries[path] for path in attempt.failed_loads if path in case.binaries]
     users = list(case.process.closure([*failed, *reversed(case.loaded)]))
     users += [case.binaries[path] for path in attempt.ever_loaded if path in case.binaries]
+    for step in attempt.steps:
+        users += case.process.closure(_asked_for_in(case, step))
     # A library that failed to load is in no list, so all of the failing import's own are looked at.
     failing = distribution_of_module(attempt.module or "", case.inventory)
     users += [binary for binary in case.inventory.binaries if binary.distribution == failing and not binary.module]
