@@ -83,6 +83,12 @@ def test_the_whole_cell_cannot_be_made_to_leave_something_out(tmp_path):
     assert stale_reasons(replace(plan, cells=(replace(plan.cells[0], leaves_out=("light",)),)), project) != []
 
 
+def test_a_damaged_pin_makes_the_plan_stale(tmp_path):
+    plan, project = lock(tmp_path, 'peers = ["light", "caps"]')
+    whole, smaller = plan.cells
+    assert stale_reasons(replace(plan, cells=(whole, replace(smaller, varied_pin="?"))), project) != []
+
+
 def test_a_project_that_is_built_here(tmp_path):
     for name, needs in (("front", ["light"]), ("back", ["light<3"])):
         write_files(tmp_path / name, {"pyproject.toml": f"[project]\nname = {name!r}\ndependencies = {needs}"})

@@ -45,6 +45,7 @@ def run_gate(directory: Path, project: Project, *, publishable: bool = False) ->
         publishable=publishable,
         sets_depth="policy.depth" in project.given,
         folder=directory,
+        root=project.root,
     )
     decision = judge(read_folder(directory), release)
     decision = replace(decision, objections=(*decision.objections, *builds_left_out(plan, project)))

@@ -25,7 +25,7 @@ def named_files(evidence: Evidence, cell: Cell) -> dict[str, str]:
 def file_objections(evidence: Evidence, cell: Cell, files: Mapping[str, str], subjects: int) -> Iterator[Objection]:
     """Hold the `files` in the folder to a cell that passed. `subjects` counts the projects that it builds."""
     count = len({wheel.file for wheel in evidence.wheels})
-    expected = len(cell.wheels) or (1 if cell.leaves_out else subjects)
+    expected = len(cell.wheels) or subjects
     if count < expected:
         yield Gap(f"the evidence covers {count} of the project's {expected} wheels", "Run the cell again.")
     for wheel in evidence.wheels:

@@ -21,13 +21,13 @@ from coimport.gate.policy import isolation_objections, policy_objections, publis
 from coimport.gate.promise import promise_objections
 from coimport.gate.publishing import UNPUBLISHABLE
 from coimport.gate.waivers import apply_waivers, unused_waivers, without_waiver
-from coimport.model.config import Config
+from coimport.model.config import Config, Project
 from coimport.model.findings import Finding, Gap, Severity, Verdict, ranked, verdict_of
 from coimport.model.plans import Cell, Plan
 from coimport.model.results import Evidence, Source
 from coimport.model.targets import Depth
 from coimport.plan.absences import judge_absences
-from coimport.plan.cells import config_in
+from coimport.plan.cells import config_in, subject_paths
 from coimport.plan.files import plan_digest, run_command
 from coimport.support.words import some
 
@@ -44,6 +44,7 @@ class Release:
     publishable: bool = False
     sets_depth: bool = False  # the config gives the policy's depth, and does not leave it at its default
     folder: Path = Path("coimport-out")
+    root: Path = Path()  # of the project
 
 
 @dataclass(frozen=True)
@@ -152,7 +153,8 @@ def _objections_to_a_pass(evidence: Evidence, cell: Cell, folder: Folder, releas
         yield from builtin_objections(evidence.controls, cell.target, without_recorder=evidence.without_recorder)
     if evidence.depth is not Depth.SCANNED and not cell.variant_of:
         yield from control_objections(evidence.controls, cell, config.controls)
-    yield from file_objections(evidence, cell, {**_held_back(folder), **folder.files}, len(config.subjects))
+    subjects = subject_paths(cell, Project(release.root, None, config))
+    yield from file_objections(evidence, cell, {**_held_back(folder), **folder.files}, len(subjects))
     yield from planned_file_objections(evidence, cell, release.plan)
     if cell.build.is_release:
         yield from policy_objections(evidence, cell, config.policy, sets_depth=release.sets_depth)

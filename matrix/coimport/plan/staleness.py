@@ -7,7 +7,7 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
-from coimport.config.peers import exact_version, is_wheel_path, peer_name
+from coimport.config.peers import is_wheel_path, peer_name
 from coimport.model.config import Config, Policy, Project
 from coimport.model.plans import Cell, Peer, Plan, ReleaseFile
 from coimport.plan.peer_ranges import ranges_of_extras, ranges_to_span, subject_dependencies, subject_needs
@@ -100,10 +100,13 @@ def _smaller_variants(plan: Plan, wanted: Sequence[Cell], project: Project) -> l
     bases = {cell.id: cell for cell in wanted}
     variants = []
     for cell in plan.cells:
-        if cell.leaves_out and cell.variant_of in bases and (version := exact_version(cell.varied_pin)):
-            smaller = without(bases[cell.variant_of], cell.leaves_out)
-            subjects = subject_needs(project, plan.files, smaller)
-            variants.append(smaller_variant(smaller, subjects, peer_name(cell.varied_pin), version))
+        if not cell.leaves_out or cell.variant_of not in bases:
+            continue
+        smaller = without(bases[cell.variant_of], cell.leaves_out)
+        subjects = subject_needs(project, plan.files, smaller)
+        name, _, version = cell.varied_pin.partition("==")
+        with contextlib.suppress(InvalidVersion):  # then it is a cell that the config does not ask for
+            variants.append(smaller_variant(smaller, subjects, name, Version(version)))
     return variants
 
 
