@@ -15,4 +15,5 @@ def test_a_call_after_the_exercise_has_imported_such_a_peer(release, call, is_bl
     release.add({"_core": ""}, code=f"import ctypes\nfrom . import _core\ndef work(): {call}")
     release.run(EXERCISE, {"smoke.py": "import peer\nalpha.work()"})
     blamed = [(error["rule"], error["culprits"][0]["distribution"]) for error in release.errors]
-    assert (("float-mode-changed", "alpha") in blamed) is is_blamed, release.ran.text
+    assert blamed == [("float-mode-changed", "alpha")] * is_blamed, release.ran.text
+    assert release.gate.code == is_blamed

@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from coimport.engine.comparison import is_alike
 from coimport.engine.composer import Composer
 from coimport.engine.describe import describe
 from coimport.engine.diagnosis import Diagnosis
 from coimport.engine.findings import observed
+from coimport.engine.likeness import is_alike, is_anonymous, is_incident, is_quiet, signature
 from coimport.engine.orders import Unit
 from coimport.engine.request import Request, Role
 from coimport.engine.runs import Outcome
 from coimport.engine.unknown import FAILS_ALONE
 from coimport.model.attempts import Phase
 from coimport.model.findings import Culprit, Finding, Severity
+from coimport.rules.evidence.frames import distribution_of_module
 from coimport.scan.paths import is_path_file
 
 
@@ -30,7 +31,32 @@ def with_blame(diagnosis: Diagnosis, composer: Composer, units: Sequence[Unit]) 
         finding = _without_the_release(diagnosis, composer, partners)
     elif scenario.order and is_among_partners and finding.rule == FAILS_ALONE:
         finding = _loaded_at_start_up(diagnosis, composer.request)
+    elif _is_brought_by_an_exercise(diagnosis, composer, partners):
+        finding = _as_the_peers_own(finding)
     return replace(diagnosis, finding=composer.request.waive(finding))
+
+
+def _as_the_peers_own(finding: Finding) -> Finding:
+    return replace(finding, severity=Severity.WARNING, message=f"among the peers, {finding.message}")
+
+
+def _is_brought_by_an_exercise(diagnosis: Diagnosis, composer: Composer, partners: Sequence[Unit]) -> bool:
+    """Say whether an exercise only imports a peer that has this very fault. One that ends the process may hide ours."""
+    failure, attempt = diagnosis.failure, diagnosis.failure.case.attempt
+    if not (is_quiet(attempt) or is_incident(attempt)) or is_anonymous(attempt) or failure.case.scenario.command:
+        return False
+    imported = {distribution_of_module(module, composer.request.inventory) for module in failure.also_imports}
+    for unit in partners:
+        if unit.distribution in imported and not _requires_the_release(unit.distribution, diagnosis, composer.request):
+            alone = failure.runs.run_one(replace(composer.scenario(unit.modules), apart=unit.distribution))
+            if alone.failed and signature(alone.attempt) == signature(attempt):
+                return True
+    return False
+
+
+def _requires_the_release(partner: str, diagnosis: Diagnosis, request: Request) -> bool:
+    """Such a partner cannot be installed without it: the installer would bring a published release."""
+    return not request.subjects.isdisjoint(diagnosis.failure.case.process.required_by(partner))
 
 
 def _loaded_at_start_up(diagnosis: Diagnosis, request: Request) -> Finding:
@@ -68,8 +94,10 @@ def _with_what_it_lacks(diagnosis: Diagnosis) -> Finding:
 def _without_the_release(diagnosis: Diagnosis, composer: Composer, partners: Sequence[Unit]) -> Finding:
     """Call it the partners' own fault only if they have it where the release is not installed."""
     finding, failure = diagnosis.finding, diagnosis.failure
-    peers_own = replace(finding, severity=Severity.WARNING, message=f"among the peers, {finding.message}")
+    peers_own = _as_the_peers_own(finding)
     owner = next(unit.distribution for unit in partners if failure.case.scenario.order[-1] in unit.modules)
+    if _requires_the_release(owner, diagnosis, composer.request):
+        return peers_own if diagnosis.proof.cause else finding  # a proved cause names no file of the release
     if not failure.can_be_tested:  # too rare to look for again. It is theirs if nothing of the release had run
         own = [binary for binary in failure.case.loaded if composer.request.is_subject(binary.distribution)]
         return finding if own else peers_own

@@ -1,26 +1,26 @@
 """Reads a run against what each package does alone, to find the faults that end nothing. Pure."""
 
 import functools
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from coimport.engine.exception_types import changed_exceptions
+from coimport.engine.likeness import Signature, dies_at_shutdown, is_anonymous, signature
+from coimport.engine.told import Told, already_told
 from coimport.model.attempts import Attempt, Phase, Status, Step
-from coimport.model.faults import Damage, HiddenError, LostNames, Misuse, OtherException, Within
-from coimport.model.libraries import file_name, is_system_library
+from coimport.model.faults import Damage, HiddenError, LostNames, OtherException
+from coimport.model.libraries import file_name
 from coimport.model.scenarios import Scenario
 from coimport.rules import all_rules
 from coimport.rules.evidence.case import Seen
-from coimport.rules.evidence.frames import culprit_at, destructor_owner
-
-Signature = tuple[object, ...]
+from coimport.rules.evidence.frames import culprit_at
 
 
 @dataclass(frozen=True)
 class Baselines:
     alone: Seen  # the runs of each package on its own
-    accounted: frozenset[Signature] = frozenset()  # faults that are told already, and must hide no other
+    told: tuple[Told, ...] = ()  # faults that are let off, and must hide no other
     by_chance: frozenset[tuple[str, int]] = frozenset()  # lines of exercises whose exception varies by itself
     measures: tuple[Scenario, ...] = ()  # the scenarios of `alone`, to run again
     varying: frozenset[tuple[str, str]] = frozenset()  # native modules, and names that they do not always have alone
@@ -33,13 +33,16 @@ class Baselines:
             self._judged[id(attempt)] = attempt, self._judge(scenario, attempt)  # holding it keeps its id unique
         return self._judged[id(attempt)][1]
 
+    def told_as(self, fault: Attempt, scenario: Scenario) -> Told | None:
+        return already_told(fault, scenario, self.told, self.alone)
+
     def _judge(self, scenario: Scenario, attempt: Attempt) -> Attempt:
         let_off = []
-        if dies_at_shutdown(attempt) and signature(attempt) in self.accounted:
+        if dies_at_shutdown(attempt) and self.told_as(attempt, scenario):
             let_off.append(attempt)
             attempt = replace(attempt, status=Status.PASS, how=None, phase=None, sign=None, stacks=(), timeline=())
         for fault in self._faults_inside(scenario, attempt):
-            if signature(fault) not in self.accounted:
+            if not self.told_as(fault, scenario):
                 return replace(fault, tests=attempt.tests, seconds=attempt.seconds, seed=attempt.seed)
             let_off.append(fault)
         return replace(self._with_usual_exception(attempt), let_off=tuple(let_off))
@@ -52,7 +55,7 @@ class Baselines:
                     yield incident
         if attempt.status not in (Status.PASS, Status.NOT_APPLICABLE):
             return
-        yield from attempt.incidents
+        yield from self._counted(attempt.incidents)
         if not scenario.command:
             yield from self._quiet_faults(scenario, attempt)
         for process in attempt.processes:
@@ -61,6 +64,15 @@ class Baselines:
                 file = fault.how.file if isinstance(fault.how, Damage) else fault.extension
                 if file and culprit_at(file, self.alone.inventory).distribution in self.alone.release:
                     yield fault
+
+    def _counted(self, incidents: Sequence[Attempt]) -> Iterator[Attempt]:
+        """Nothing shows whose an anonymous exception is. So one that is told excuses one of its kind, and no more."""
+        told_words = [told.how for told in self.told]
+        so_far: Counter[Signature] = Counter()
+        for incident in sorted(incidents, key=lambda incident: incident.how not in told_words):
+            kind = incident.process, signature(incident)
+            yield replace(incident, earlier_alike=so_far[kind]) if is_anonymous(incident) else incident
+            so_far[kind] += 1
 
     def _quiet_faults(self, scenario: Scenario, attempt: Attempt) -> Iterator[Attempt]:
         yield from self._failed_loads(attempt)
@@ -153,64 +165,3 @@ class Baselines:
                         defined = set(members.defined.split())
                         usual[moment, path, holder] = usual.get((moment, path, holder), defined) & defined
         return usual
-
-
-def dies_at_shutdown(attempt: Attempt) -> bool:
-    """Say whether the script did all of its work, and the process then crashed."""
-    is_late = attempt.phase in (Phase.FINALIZE, Phase.UNLOAD)
-    return is_late and attempt.status is Status.CRASH and attempt.within is Within.SCRIPT
-
-
-def ends_nothing(attempt: Attempt) -> bool:
-    """Say whether the script ran to its end in spite of this fault, so that the rest of the run can be judged."""
-    if isinstance(attempt.how, OtherException):
-        return attempt.how.uncaught is None
-    if is_incident(attempt):
-        return True
-    return is_quiet(attempt) or dies_at_shutdown(attempt)
-
-
-def is_quiet(attempt: Attempt) -> bool:
-    """Say whether the program itself gave no sign of this fault."""
-    return isinstance(attempt.how, HiddenError | LostNames | Damage)
-
-
-def is_incident(attempt: Attempt) -> bool:
-    return attempt.within is not Within.SCRIPT and attempt.status is not Status.HANG
-
-
-def signature(attempt: Attempt) -> Signature:
-    """Return what tells one fault from another, whichever program it shows in."""
-    if isinstance(attempt.how, Damage):
-        return attempt.how.rule, attempt.how.file
-    if isinstance(attempt.how, Misuse):  # which access trips the guard first depends on the heap's layout
-        return attempt.within, attempt.how.freer, destructor_owner(attempt)
-    if attempt.status is Status.EXCEPTION:
-        place: object = attempt.python_files[:1] if is_incident(attempt) else attempt.extension or attempt.module
-        return attempt.within, _exception_type(attempt), place
-    frames = attempt.stacks[0].frames if attempt.stacks else ()
-    frame = next((frame for frame in frames if not is_system_library(frame.library)), None)
-    place = frame or attempt.extension or attempt.python_files[:1] or attempt.module
-    how = None if attempt.status is Status.HANG else attempt.how
-    return attempt.within, attempt.status, attempt.phase, how, place, destructor_owner(attempt)
-
-
-def place_of(attempt: Attempt) -> Signature:
-    """Return where a run failed. Damaged memory gives one fault many signatures, but they share that."""
-    if attempt.phase in (Phase.IMPORT, Phase.EXERCISE):
-        return attempt.within, attempt.phase, attempt.extension or attempt.module
-    return attempt.within, destructor_owner(attempt)
-
-
-def is_alike(attempt: Attempt, failure: Attempt) -> bool:
-    """Compare loosely. Damaged memory can end a process in several ways, but an exception has a type and a place."""
-    if failure.status is not Status.EXCEPTION or attempt.status is not Status.EXCEPTION:
-        return attempt.status is failure.status
-    same_place = attempt.module == failure.module or (failure.extension and attempt.extension == failure.extension)
-    return _exception_type(attempt) == _exception_type(failure) and bool(same_place)
-
-
-def _exception_type(attempt: Attempt) -> object:
-    if isinstance(attempt.how, OtherException):
-        return attempt.how.short_name
-    return attempt.error.type if attempt.error else type(attempt.how)

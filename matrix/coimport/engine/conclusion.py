@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from coimport.engine.comparison import Signature
 from coimport.engine.composer import Composer
 from coimport.engine.diagnosis import Diagnosis
 from coimport.engine.orders import Unit
 from coimport.engine.runs import Outcome, Runs
+from coimport.engine.told import Told
 from coimport.model.findings import Finding, Gap
 from coimport.model.programs import Roster
 from coimport.model.records import ScenarioRecord
@@ -24,7 +24,7 @@ class Conclusion:
     records: tuple[ScenarioRecord, ...]
     passed_over: Mapping[str, str]  # a module or a library -> why it is left untested
     dying: frozenset[str]  # modules that fail at shutdown alone
-    excused: Mapping[Signature, Finding]  # faults that `runs` lets off
+    excused: Mapping[Told, Finding]  # faults that `runs` lets off
     runs: Runs  # in which only the excused faults are let off
     composer: Composer
     roster: Roster | None = None  # of a release

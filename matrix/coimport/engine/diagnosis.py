@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from coimport.engine.comparison import is_alike
 from coimport.engine.composer import Composer
 from coimport.engine.failure import Failure
 from coimport.engine.findings import finding_of, observed
+from coimport.engine.likeness import is_alike
 from coimport.engine.moved_imports import move_imports
 from coimport.engine.narrowing import narrow
 from coimport.engine.orders import Unit

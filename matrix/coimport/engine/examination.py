@@ -186,7 +186,7 @@ class _Examination:
             records=self.records.all(),
             passed_over=self.found.passed_over,
             dying=frozenset(dying),
-            runs=inquiry.runs.against(replace(inquiry.baselines, accounted=frozenset(excused))),
+            runs=inquiry.runs.against(replace(inquiry.baselines, told=tuple(excused))),
             excused=excused,
             composer=self.composer,
             roster=roster,

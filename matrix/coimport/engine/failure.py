@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from coimport.engine.comparison import is_alike
+from coimport.engine.likeness import is_alike
 from coimport.engine.request import Request
 from coimport.engine.runs import Outcome, Runs
 from coimport.model.attempts import Attempt, Phase, Sign, Status, Tests

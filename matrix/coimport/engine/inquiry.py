@@ -10,15 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from coimport.engine.blame import with_blame
 from coimport.engine.chance import line_that_varies_by_chance, names_that_vary
-from coimport.engine.comparison import (
-    Baselines,
-    Signature,
-    dies_at_shutdown,
-    ends_nothing,
-    is_incident,
-    place_of,
-    signature,
-)
+from coimport.engine.comparison import Baselines
 from coimport.engine.composer import Composer
 from coimport.engine.describe import describe
 from coimport.engine.diagnosis import Diagnosis, diagnose
@@ -26,13 +18,15 @@ from coimport.engine.exercises import package_that_an_exercise_lacks
 from coimport.engine.failure import confirm
 from coimport.engine.findings import finding_of
 from coimport.engine.known import Known
+from coimport.engine.likeness import dies_at_shutdown, ends_nothing, is_incident, place_of, signature
 from coimport.engine.narrowing import foreign_imports
-from coimport.engine.orders import Unit
+from coimport.engine.orders import Unit, modules_of_partners
 from coimport.engine.proof import Proof
 from coimport.engine.runs import Outcome, Runs
+from coimport.engine.told import Told
 from coimport.engine.unknown import unknown_cause
 from coimport.engine.warnings import own_incident
-from coimport.model.attempts import Phase, Status
+from coimport.model.attempts import Attempt, Phase, Status
 from coimport.model.faults import Damage
 from coimport.model.findings import Finding, Gap
 from coimport.model.scenarios import Ending, Scenario
@@ -53,7 +47,7 @@ class Inquiry:
     not_tried: list[str] = field(default_factory=list)
     outcomes: dict[Scenario, Outcome] = field(default_factory=dict)
     explained: dict[Scenario, Known] = field(default_factory=dict)  # for each outcome that failed
-    let_off: dict[Signature, Known] = field(default_factory=dict)  # faults that the runs are now read without
+    let_off: dict[Told, Known] = field(default_factory=dict)  # faults that the runs are now read without
 
     @property
     def baselines(self) -> Baselines:
@@ -70,6 +64,14 @@ class Inquiry:
 
     def read_runs_with(self, baselines: Baselines) -> None:
         self.runs = self.runs.against(baselines)
+
+    def told_of(self, known: Known) -> Told:
+        return Told.of(known.attempt, known.scenario, self.baselines.alone)
+
+    def known_behind(self, fault: Attempt, scenario: Scenario) -> Known | None:
+        """For a fault that was let off."""
+        told = self.baselines.told_as(fault, scenario)
+        return self.let_off[told] if told else None
 
     def settle(self, scenarios: Sequence[Scenario], times: int) -> list[Outcome | None]:
         """Run each scenario, and after each fault what is left of it. Return each one's last outcome, if it ran."""
@@ -88,9 +90,25 @@ class Inquiry:
                 if known and (rest := self._without(known, scenario, even_one_module=times > self.repeat)):
                     pending[index] = rest
             if not pending:
-                return last
-        self._give_up_on(next(iter(pending.values())))
+                break
+        else:
+            self._give_up_on(next(iter(pending.values())))
+        if others := self._without_waived_partners(scenarios):
+            self.settle(others, times)
         return last
+
+    def _without_waived_partners(self, scenarios: Sequence[Scenario]) -> list[Scenario]:
+        """A waived clash with one partner can hide the same with another, which only a larger program would show."""
+        clashes = [self.told_of(known).distributions for known in self.known if known.is_excused]
+        others = []
+        for scenario in scenarios:
+            here = [unit for unit in self.units if set(unit.modules) & set(scenario.order)]
+            own = {unit.distribution for unit in here if unit.is_own}
+            gone = {module for clash in clashes if clash & own for module in modules_of_partners(clash, here)}
+            rest = self.composer.variant(scenario, [module for module in scenario.order if module not in gone])
+            if gone and rest != scenario and not self.is_one_unit(rest):
+                others.append(rest)
+        return list(dict.fromkeys(others))
 
     def _run_and_repeat(self, scenarios: Sequence[Scenario], times: int) -> None:
         """Spend repeats only on what passes the first time."""
@@ -118,8 +136,8 @@ class Inquiry:
                 continue
             known = self._already_known(outcome) or self._explain(outcome)
             if self._can_let_off(known):
-                self.let_off[signature(known.attempt)] = known
-                self.read_runs_with(replace(self.baselines, accounted=frozenset(self.let_off)))
+                self.let_off[self.told_of(known)] = known
+                self.read_runs_with(replace(self.baselines, told=tuple(self.let_off)))
                 continue
             if known.is_excused:
                 known = self._other_fault_in(outcome) or known
@@ -130,7 +148,7 @@ class Inquiry:
         return None
 
     def _can_let_off(self, known: Known) -> bool:
-        if signature(known.attempt) in self.let_off or not ends_nothing(known.attempt):
+        if self.told_of(known) in self.let_off or not ends_nothing(known.attempt):
             return False
         if known.is_excused:
             return True
@@ -146,8 +164,8 @@ class Inquiry:
         """Find an excused crash that cut the shutdown short. A later fault of another package would go unseen."""
         for attempt in outcome.attempts:
             for fault in attempt.let_off:
-                if dies_at_shutdown(fault) and signature(fault) in self.let_off:
-                    return self.let_off[signature(fault)]
+                if dies_at_shutdown(fault) and (known := self.known_behind(fault, outcome.scenario)):
+                    return known
         return None
 
     def _already_known(self, outcome: Outcome) -> Known | None:
@@ -158,7 +176,7 @@ class Inquiry:
             if known.is_excused:
                 if faults == {fault} and set(known.scenario.order) <= set(outcome.scenario.order):
                     return known
-            elif known.strikes_in(outcome.scenario) and fault not in self.let_off:
+            elif known.strikes_in(outcome.scenario) and self.told_of(known) not in self.let_off:
                 return known
         return None
 
@@ -179,11 +197,13 @@ class Inquiry:
         return known
 
     def _tell_of_hidden_damage(self, diagnosis: Diagnosis) -> None:
-        """A mode that a partner has changed hides the same change by the release. That shows once it is put back."""
+        """A partner's or a waived change of a mode hides the same by the release. That shows once it is put back."""
         failure, cause, request = diagnosis.failure, diagnosis.proof.cause, self.composer.request
         if not (request.is_release and cause and isinstance(failure.case.attempt.how, Damage)):
             return
-        if failure.case.scenario.experiment or request.is_subject(cause.culprits[0].distribution):
+        if failure.case.scenario.experiment:
+            return
+        if request.is_subject(cause.culprits[0].distribution) and diagnosis.finding.waived is None:
             return
         told = {signature(known.attempt) for known in self.known}
         for experiment in cause.experiments():
@@ -249,7 +269,7 @@ class Inquiry:
         return scenario
 
     def _must_be_avoided(self, known: Known) -> bool:
-        if known.is_excused or not known.finding or signature(known.attempt) in self.let_off:
+        if known.is_excused or not known.finding or self.told_of(known) in self.let_off:
             return False
         # The composer already leaves out an exercise or a shutdown that fails alone.
         return known.attempt.phase is Phase.IMPORT or not self.is_one_unit(known.scenario)

@@ -3,8 +3,8 @@
 import bisect
 from collections.abc import Callable, Sequence
 
-from coimport.engine.comparison import is_alike
 from coimport.engine.failure import Failure
+from coimport.engine.likeness import is_alike
 from coimport.engine.runs import Outcome
 from coimport.engine.unknown import COMMAND_FAILED, REPORT_IT, UNEXPLAINED, damage_note, how_a_command_fails
 from coimport.model.attempts import Status

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain, groupby
 
-from coimport.engine.comparison import is_alike
 from coimport.engine.composer import Composer
 from coimport.engine.failure import Failure, confirm
+from coimport.engine.likeness import is_alike, signature
 from coimport.engine.orders import Unit, shrink
 from coimport.engine.runs import Outcome, Runs
 from coimport.model.attempts import Attempt, Phase, Status
@@ -101,7 +101,7 @@ def _are_bystanders(modules: Sequence[str], failure: Failure) -> bool:
             code += f"sys.modules[{module!r}] = type(sys)({module!r})\n"
             module = module.rpartition(".")[0]
     without = failure.under(experiment=Experiment(f"without {some(modules, 3)}", code)).attempt
-    return is_alike(without, attempt) and without.python_stack == attempt.python_stack
+    return signature(without) == signature(attempt) and without.python_stack == attempt.python_stack
 
 
 def _with_reverse(failure: Failure, composer: Composer) -> Failure:

@@ -30,6 +30,14 @@ class Unit:
         return self.role in (Role.SUBJECT, Role.WHEEL)
 
 
+def modules_of_partners(distributions: Collection[str], units: Sequence[Unit]) -> set[str]:
+    modules: set[str] = set()
+    for unit in units:
+        if unit.is_peer and unit.distribution in distributions:
+            modules.update(unit.modules)
+    return modules
+
+
 def orders_of(
     units: Sequence[Unit], links: Collection[frozenset[str]]
 ) -> tuple[list[list[tuple[str, ...]]], list[str]]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from coimport.engine.comparison import is_alike
 from coimport.engine.failure import Failure
+from coimport.engine.likeness import is_alike
 from coimport.engine.runs import Outcome
 from coimport.model.scenarios import Experiment
 from coimport.rules import all_rules

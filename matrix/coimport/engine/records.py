@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from coimport.engine.comparison import signature
 from coimport.engine.describe import describe
 from coimport.engine.inquiry import Inquiry
 from coimport.engine.known import Known
@@ -83,7 +82,7 @@ class Records:
             return replace(record, excuse=self.excused.get(outcome.scenario))
         for attempt in outcome.attempts:
             if attempt.let_off:
-                known = known or self.inquiry.let_off.get(signature(attempt.let_off[0]))
+                known = known or self.inquiry.known_behind(attempt.let_off[0], outcome.scenario)
         return explained_by(record, known.finding) if known and known.finding else record
 
 

@@ -85,6 +85,8 @@ def _how_it_fails(case: Case, whose: str) -> str:
         return "lacks some of a native module's names"
     if attempt.within is Within.PATH_FILE:
         return "raises in a .pth file as Python starts"
+    if attempt.within is not Within.SCRIPT and attempt.status is Status.EXCEPTION:
+        return f"raises in {attempt.within}"
     if case.scenario.forks and attempt.phase is Phase.EXERCISE and not attempt.module:
         return f"{_HOW[attempt.status]} when the process forks"
     return f"{_HOW[attempt.status]} {_WHEN[attempt.phase or Phase.IMPORT].format(whose)}"

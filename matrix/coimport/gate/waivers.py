@@ -7,7 +7,10 @@ from fnmatch import fnmatchcase
 from packaging.utils import canonicalize_name
 
 from coimport.model.config import Waiver
-from coimport.model.findings import Culprit, Finding, Severity
+from coimport.model.findings import Finding, Severity
+from coimport.support.words import some
+
+_NOT_WAIVED = " No waiver names "
 
 
 def apply_waivers(findings: Iterable[Finding], waivers: Sequence[Waiver]) -> tuple[Finding, ...]:
@@ -34,20 +37,29 @@ def unused_waivers(findings: Iterable[Finding], waivers: Sequence[Waiver]) -> li
 
 
 def covers(waiver: Waiver, finding: Finding) -> bool:
-    return waiver.rule == finding.rule and any(_names(waiver.culprit, culprit) for culprit in finding.culprits)
+    """Say whether it accepts the finding, or one of the files that the finding stands for."""
+    if waiver.rule != finding.rule:
+        return False
+    files = [*(culprit.file for culprit in finding.culprits), *finding.files]
+    return _names_a_distribution(waiver, finding) or any(_names_the_file(waiver, file) for file in files)
 
 
-def _names(pattern: str, culprit: Culprit) -> bool:
-    """Match a culprit by its distribution, its path or its file's name."""
-    return (
-        fnmatchcase(canonicalize_name(culprit.distribution), canonicalize_name(pattern))
-        or fnmatchcase(culprit.file, pattern)
-        or fnmatchcase(culprit.file.rpartition("/")[2], pattern)
-    )
+def _names_a_distribution(waiver: Waiver, finding: Finding) -> bool:
+    pattern = canonicalize_name(waiver.culprit)
+    return any(fnmatchcase(canonicalize_name(culprit.distribution), pattern) for culprit in finding.culprits)
+
+
+def _names_the_file(waiver: Waiver, path: str) -> bool:
+    return fnmatchcase(path, waiver.culprit) or fnmatchcase(path.rpartition("/")[2], waiver.culprit)
 
 
 def _waived(finding: Finding, waivers: Sequence[Waiver]) -> Finding:
-    for waiver in waivers:
-        if covers(waiver, finding):
-            return replace(finding, severity=Severity.WARNING, waived=waiver.reason)
-    return finding
+    matching = [waiver for waiver in waivers if covers(waiver, finding)]
+    if not matching:
+        return finding
+    message = finding.message.partition(_NOT_WAIVED)[0]  # the gate weighs a finding again
+    if not any(_names_a_distribution(waiver, finding) for waiver in matching):
+        left = [file for file in finding.files if not any(_names_the_file(waiver, file) for waiver in matching)]
+        if left:
+            return replace(finding, message=f"{message}{_NOT_WAIVED}{some(left)}.")
+    return replace(finding, message=message, severity=Severity.WARNING, waived=matching[0].reason)

@@ -176,6 +176,8 @@ class Attempt:
     is_forked_from_threads: bool = False
     parent_stacks: tuple[Stack, ...] = ()  # of a stuck child's parent
     is_interrupted: bool = False
+    process: int = 0  # of an incident: which of the run's processes had it
+    earlier_alike: int = 0  # and how many others that process had which nothing tells from it
     let_off: tuple["Attempt", ...] = ()  # faults of this run that are already accounted for
 
     @property

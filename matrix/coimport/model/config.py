@@ -184,6 +184,12 @@ class Config:
     waivers: Annotated[tuple[Waiver, ...], About("Findings that the project accepts.")] = ()
     policy: Annotated[Policy, About("What `coimport gate` asks of the evidence.")] = Policy()
 
+    @property
+    def test_requirements(self) -> tuple[str, ...]:
+        """What the exercises and the tests need installed."""
+        uses_pytest = "pytest" in (self.test_command or "").split()
+        return (*self.test_requires, "pytest") if uses_pytest else self.test_requires
+
     def excuse_for(self, module: str) -> str | None:
         return next((reason for pattern, reason in self.excused.items() if fnmatchcase(module, pattern)), None)
 

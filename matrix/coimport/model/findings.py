@@ -64,6 +64,7 @@ class Finding:
     python_stack: str = ""  # where Python was, as a traceback shows it
     suspects: tuple[str, ...] = ()  # sentences: hazards that are present, and not proved to be the cause
     fails_alone: bool = False  # one package is enough, so it is no clash
+    files: tuple[str, ...] = ()  # where it stands for several that each have the fault
 
     def __post_init__(self) -> None:
         parts = (("Today", self.today), ("Maintainers", self.maintainers))

@@ -82,7 +82,9 @@ class _Processes:
         for log in self.others:
             attempt = replace(attempt, steps=_with_new_loads(attempt, self.steps_of(log)))
         if self.scenario.command and self.scenario.command.is_test_suite:
-            processes = [replace(self.judge(log, Exit(0)), output=attempt.output) for log in self.logs]
+            processes = []
+            for log in self.logs:
+                processes.append(replace(self.judge(log, Exit(0)), output=attempt.output, origins=log.origins))
             attempt = replace(attempt, processes=tuple(processes))
         return attempt
 
@@ -120,7 +122,7 @@ class _Processes:
         working = _last_exercise(attempt)
         in_a_child = replace(attempt, phase=working.phase, module=working.module, within=Within.CHILD)
         is_atexit_told = False
-        for log in self.logs:
+        for process, log in enumerate(self.logs):
             if log is not self.main and (crash := crash_in_log(log)):
                 yield self.crashed_child(log, crash, attempt)
             elif log.is_working and log.exit_code:
@@ -131,7 +133,7 @@ class _Processes:
                     crashed = replace(crashed, phase=place.phase, module=place.module, extension=place.extension)
                 yield crashed
             for raised in log.incidents:
-                yield raising(attempt, raised)
+                yield replace(raising(attempt, raised), process=process)
                 is_atexit_told |= raised.within is Within.ATEXIT
         printed = _OLD_ATEXIT.search(attempt.output)  # before Python 3.10, no hook tells of a .pth file's handler
         if printed and not is_atexit_told:

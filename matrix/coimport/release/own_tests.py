@@ -1,18 +1,19 @@
 """Runs a project's `test-command` in the promised orders."""
 
-import re
 from dataclasses import dataclass, field, replace
 
-from coimport.engine.comparison import Baselines, dies_at_shutdown, is_quiet, signature
+from coimport.engine.comparison import Baselines
 from coimport.engine.conclusion import Conclusion
 from coimport.engine.diagnosis import diagnose
 from coimport.engine.findings import observed
+from coimport.engine.likeness import dies_at_shutdown, is_quiet, signature
+from coimport.engine.orders import modules_of_partners
 from coimport.engine.promise import promised_programs
 from coimport.engine.records import explained_by, gap_of, record_of
 from coimport.engine.runs import Outcome, Runs
+from coimport.engine.told import Told
 from coimport.engine.unknown import SEPARATE, UNEXPLAINED
 from coimport.model.attempts import Attempt, Phase, Status
-from coimport.model.config import Config
 from coimport.model.faults import Within
 from coimport.model.findings import Culprit, Finding, Gap
 from coimport.model.programs import Program
@@ -37,12 +38,6 @@ class OwnTests:
     findings: list[Finding] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     not_tried: list[str] = field(default_factory=list)
-
-
-def test_requirements(config: Config) -> list[str]:
-    """List what the exercises and the tests need installed."""
-    uses_pytest = re.search(r"(^|\s)pytest(\s|$)", config.test_command or "")
-    return [*config.test_requires, "pytest"] if uses_pytest else list(config.test_requires)
 
 
 def run_own_tests(installed: InstalledCell, conclusion: Conclusion) -> OwnTests:
@@ -81,7 +76,7 @@ class _Tester:
         self.compare_with_the_runs_alone()
         for diagnosis in self.conclusion.diagnoses:
             if is_quiet(diagnosis.failure.case.attempt):
-                self.let_off(diagnosis.failure.case.attempt, diagnosis.finding)
+                self.let_off(diagnosis.failure.case.attempt, diagnosis.failure.case.scenario, diagnosis.finding)
         self.runs.run([self.scenario_of(program) for program in programs])
         for program in programs:
             if all(finding.waived is not None for finding in self.result.findings):
@@ -103,14 +98,15 @@ class _Tester:
         own_files = {binary.path for binary in self.installed.inventory.binaries if binary.distribution in self.own}
         assert self.runs.baselines
         assert self.conclusion.runs.baselines
-        accounted = set(self.conclusion.runs.baselines.accounted)
+        told = list(self.conclusion.runs.baselines.told)
         for incident in self.runs.log[self.alone][0].incidents:
             is_a_stranger = incident.within is Within.CHILD and own_files.isdisjoint(incident.loaded)
             if incident.within is Within.SCRIPT or is_a_stranger:
-                accounted.add(signature(incident))
+                told.append(Told(signature(incident)))
         # A crash at exit would end a script of several lines, so that is dealt with by running it again.
-        accounted -= {signature(outcome.attempt) for outcome in self.conclusion.outcomes if outcome.failed}
-        self.runs = self.runs.against(Baselines(self.runs.baselines.alone, frozenset(accounted)))
+        fatal = {signature(outcome.attempt) for outcome in self.conclusion.outcomes if outcome.failed}
+        told = [one for one in told if one.fault not in fatal]
+        self.runs = self.runs.against(Baselines(self.runs.baselines.alone, tuple(told)))
 
     def compare_with_the_runs_alone(self) -> None:
         """Take the tests' own run as the measure, and for what that never loads, each package's clean run alone."""
@@ -123,12 +119,16 @@ class _Tester:
         alone, varying = self.runs.baselines.alone.of(*attempts), self.conclusion.runs.baselines.varying
         self.runs = self.runs.against(replace(self.runs.baselines, alone=alone, varying=varying))
 
-    def let_off(self, fault: Attempt, finding: Finding) -> None:
+    def let_off(self, fault: Attempt, smallest: Scenario, finding: Finding) -> None:
         """Read the runs without a quiet fault that has been told, so that it hides no other."""
         assert self.runs.baselines
-        self.told.setdefault(signature(fault), finding)
-        accounted = self.runs.baselines.accounted | {signature(fault)}
-        self.runs = self.runs.against(replace(self.runs.baselines, accounted=accounted))
+        told = Told.of(fault, smallest, self.runs.baselines.alone)
+        self.told.setdefault(told, finding)
+        self.runs = self.runs.against(replace(self.runs.baselines, told=(*self.runs.baselines.told, told)))
+
+    def told_as(self, fault: Attempt, scenario: Scenario) -> Told | None:
+        assert self.runs.baselines
+        return self.runs.baselines.told_as(fault, scenario)
 
     def scenario_of(self, program: Program) -> Scenario:
         """Import first only what was seen to import, and work first only with what was seen to work."""
@@ -173,21 +173,28 @@ class _Tester:
             is_a_peer = any(unit.is_peer and dying.intersection(unit.modules) for unit in self.conclusion.units)
             return replace(record, excuse=Excuse.PEERS_OWN if is_a_peer else Excuse.WAIVED), set(dying)
         if not outcome.failed:
-            return self.with_its_excuse(record, attempt), set()
+            return self.with_its_excuse(record, outcome)
         finding, failing = self.diagnosed(outcome)
         self.result.findings.append(finding)
         if finding.waived is None:
             return explained_by(record, finding), set()
-        if is_quiet(failing.attempt) and signature(failing.attempt) not in self.told:
-            self.let_off(failing.attempt, finding)
+        if is_quiet(failing.attempt) and not self.told_as(failing.attempt, failing.scenario):
+            self.let_off(failing.attempt, failing.scenario, finding)
             return self.judge(self.runs.outcome(outcome.scenario))
         return explained_by(record, finding), set(failing.scenario.order[-1:])
 
-    def with_its_excuse(self, record: ScenarioRecord, attempt: Attempt) -> ScenarioRecord:
-        for fault in attempt.let_off:
-            if finding := self.told.get(signature(fault)):
-                return explained_by(record, finding)
-        return replace(record, excuse=Excuse.ON_PURPOSE if record.let_off else None)
+    def with_its_excuse(self, record: ScenarioRecord, outcome: Outcome) -> tuple[ScenarioRecord, set[str]]:
+        """Also name the partners of each waived clash, which can hide the same clash with another."""
+        findings, partners = [], set()
+        for fault in outcome.attempt.let_off:
+            told = self.told_as(fault, outcome.scenario)
+            if told and (finding := self.told.get(told)):
+                findings.append(finding)
+                if finding.waived is not None:
+                    partners |= modules_of_partners(told.distributions, self.conclusion.units)
+        if findings:
+            return explained_by(record, findings[0]), partners
+        return replace(record, excuse=Excuse.ON_PURPOSE if record.let_off else None), partners
 
     def is_a_known_death(self, attempt: Attempt) -> bool:
         """Say whether the tests passed, and the process then died with nothing of the wheel's to be seen."""

@@ -27,7 +27,7 @@ from coimport.model.scenarios import Exercise
 from coimport.model.subjects import SubjectWheel
 from coimport.model.targets import Depth
 from coimport.release.installed import CellRunner, InstalledCell, install_cell
-from coimport.release.own_tests import run_own_tests, test_requirements
+from coimport.release.own_tests import run_own_tests
 from coimport.release.setting import Setting
 from coimport.rules import judge, read_rule
 from coimport.support import progress
@@ -55,7 +55,7 @@ class Gathered:
 
 def probe_cell(subjects: Sequence[SubjectWheel], cell: Cell, setting: Setting, gathered: Gathered) -> None:
     config = setting.project.config
-    installed = install_cell(subjects, cell, setting, *test_requirements(config))
+    installed = install_cell(subjects, cell, setting, *config.test_requirements)
     if cell.leaves_out:
         setting = replace(setting, exercises=_exercises_that_can_run(installed, gathered))
         installed = replace(installed, setting=setting)

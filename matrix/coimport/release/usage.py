@@ -1,7 +1,5 @@
 """Reads from the config how a wheel is used, so that its isolated form can be compared with its shared one."""
 
-import re
-
 from coimport.engine.exercises import read_exercises
 from coimport.isolation.usage import Usage
 from coimport.model.config import Project
@@ -15,9 +13,6 @@ from coimport.plan.wanted import peers_on, profiles_of
 def usage_in_cell(project: Project, cell: Cell) -> Usage:
     config = project.config
     exercises = read_exercises({module: project.root / path for module, path in config.exercises.items()})
-    test_requires = config.test_requires
-    if re.search(r"(^|\s)pytest(\s|$)", config.test_command or ""):
-        test_requires += ("pytest",)
     return Usage(
         root=project.root,
         peers=installable(cell.peers, project.root),
@@ -25,7 +20,7 @@ def usage_in_cell(project: Project, cell: Cell) -> Usage:
         exercises=tuple(exercises.values()),
         timeout=config.timeout,
         test_command=None if skips_tests(cell, config) else config.test_command,
-        test_requires=test_requires,
+        test_requires=config.test_requirements,
         test_timeout=config.test_timeout,
     )
 

@@ -57,8 +57,9 @@ def collisions(inventory: Inventory) -> Iterator[Finding]:
             if loss := _loss(path, one, other, binaries.get(path)):
                 losses.append((loss, path))
         if losses:
-            loss, path = min(losses)
-            yield _finding(one, other, path, len(losses) - 1, loss, binaries.get(path))
+            losses.sort()
+            gravest, first_path = losses[0]
+            yield _finding(one, other, tuple(path for _, path in losses), gravest, binaries.get(first_path))
 
 
 def _loss(path: str, one: Distribution, other: Distribution, binary: Binary | None) -> _Loss | None:
@@ -118,8 +119,9 @@ def _coexist(one: Distribution, other: Distribution) -> bool:
 
 
 def _finding(
-    one: Distribution, other: Distribution, path: str, more: int, loss: _Loss, binary: Binary | None
+    one: Distribution, other: Distribution, paths: tuple[str, ...], loss: _Loss, binary: Binary | None
 ) -> Finding:
+    path, more = paths[0], len(paths) - 1
     where = f"{path} and {count(more, 'other path')}" if more else path
     return Finding(
         "file-collision",
@@ -130,6 +132,7 @@ def _finding(
         today=f"uninstall both {one.name} and {other.name}, then install only one of them",
         maintainers="give each distribution a package of its own, or move the common files to one that both require",
         reproduce=command("scan", [binary] if binary else [], [one, other]),
+        files=paths if more else (),
     )
 
 

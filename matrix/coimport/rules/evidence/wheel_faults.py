@@ -15,6 +15,7 @@ def wheel_fault(
     """Make a finding that blames `binaries`, or else the wheel itself."""
     distribution = wheel.inventory.distributions[0]
     culprits = tuple(binary.culprit for binary in binaries)
+    files = tuple(dict.fromkeys(culprit.file for culprit in culprits))
     return Finding(
         rule.name,
         Severity.ERROR if is_certain else Severity.WARNING,
@@ -22,6 +23,7 @@ def wheel_fault(
         culprits or (Culprit(distribution.name, wheel.name, distribution.version),),
         mechanism=rule.mechanism,
         maintainers=rule.maintainers,
+        files=files if len(files) > 1 else (),
     )
 
 

@@ -1,0 +1,110 @@
+"""A waiver, or a peer's own fault, excuses that fault and no other that looks like it."""
+
+import pytest
+
+from helpers.adopters import offline_index
+from helpers.native import package, solver_user
+from helpers.wheels import make_wheel
+
+BESIDE = "any(name in __import__('sys').modules for name in {!r})"
+ROUNDS = "[__import__('ctypes').CDLL('libm.so.6').fesetround(mode) for mode in (0x400, 0x400000)]"
+TESTS = 'test-command = "python {project}/check.py"\n'
+
+
+def waiver(rule, culprit):
+    return f'[[waivers]]\nrule = "{rule}"\nculprit = "{culprit}"\nreason = "known"\n'
+
+
+def blamed(release):
+    return {culprit["distribution"] for error in release.errors for culprit in error["culprits"]}
+
+
+@pytest.fixture
+def two_peers(release):
+    release.peers = [package(release.root / "peers", name) for name in ("early", "late")]
+    return release
+
+
+@pytest.mark.parametrize(
+    ("waived", "enemies"),
+    [("early", ["early"]), ("early", ["early", "late"]), ("late", ["early", "late"])],
+    ids=["only-the-waived", "first-of-two", "last-of-two"],
+)
+class TestAWaiverForOnePeer:
+    def judge(self, release, waived, enemies, code):
+        assert code == len(enemies) - 1, release.ran.text
+        assert blamed(release) - {"alpha"} == set(enemies) - {waived}
+        assert code or any(finding["waived"] for finding in release.cell["findings"])
+
+    def test_a_lost_function(self, two_peers, waived, enemies):
+        two_peers.add({"_core": f"if not {BESIDE.format(enemies)}:\n    def work(): pass"}, code="from . import _core")
+        self.judge(two_peers, waived, enemies, two_peers.run(waiver("unexplained-clash", waived)))
+
+    def test_a_function_that_only_the_tests_lose(self, two_peers, waived, enemies):
+        # The engine's own programs load `_core` too, but without the variable.
+        lost = f"{BESIDE.format(enemies)} and 'IN_TESTS' in __import__('os').environ"
+        two_peers.add({"_core": f"if not ({lost}):\n    def work(): pass"})
+        files = {"check.py": "import os\nos.environ['IN_TESTS'] = '1'\nimport alpha._core"}
+        self.judge(two_peers, waived, enemies, two_peers.run(TESTS + waiver("unexplained-clash", waived), files))
+
+    def test_a_fork_handler_that_raises(self, two_peers, waived, enemies):
+        code = f"import os\nos.register_at_fork(before=lambda: {BESIDE.format(enemies)} and 1 / 0)"
+        two_peers.add({"_core": ""}, code=code)
+        self.judge(two_peers, waived, enemies, two_peers.run(waiver("unexplained-clash", waived)))
+
+    def test_a_handed_library(self, release, waived, enemies):
+        solver_user(release.dist, "alpha", ["solve"])
+        release.peers = []
+        for name in ("early", "late"):
+            folder = release.root / "peers"
+            is_an_enemy = name in enemies
+            release.peers.append(solver_user(folder, name, [name, "solve"]) if is_an_enemy else package(folder, name))
+        self.judge(release, waived, enemies, release.run(waiver("library-name-clash", waived)))
+
+
+@pytest.mark.parametrize(
+    ("waived", "left"),
+    [(["shared/a.txt"], "shared/b.txt"), (["b.txt"], "shared/a.txt"), (["a.txt", "b.txt"], ""), (["peer"], "")],
+)
+def test_each_overwritten_file_needs_a_waiver(release, waived, left):
+    def holding(text):
+        return {"shared/a.txt": text, "shared/b.txt": text}
+
+    release.peers = [make_wheel(release.root / "other", "peer", {"peer.py": "", **holding("theirs")})]
+    release.add({"_core": ""})
+    make_wheel(release.dist, "data", {"data.py": "", **holding("ours")}, tag=next(release.dist.iterdir()).stem[10:])
+    assert release.run("".join(waiver("file-collision", name) for name in waived)) == bool(left), release.gate.text
+    assert [error["message"].rpartition("No waiver names ")[2] for error in release.errors] == [f"{left}."] * bool(left)
+
+
+def test_a_waived_change_of_the_float_mode_hides_no_second(release):
+    release.add({"_core": f"def work(): {ROUNDS}"}, code=f"from . import _core\n{ROUNDS}")
+    config = 'exercises."alpha" = "smoke.py"\n' + waiver("float-mode-changed", "alpha/__init__.py")
+    error = release.one_error(config, {"smoke.py": "alpha._core.work()"})
+    assert error["culprits"][0]["file"] == "alpha/_core.so"
+
+
+@pytest.mark.parametrize(
+    "failing",
+    [
+        "import atexit\natexit.register(int, {!r})",
+        "import threading\nthreading.Thread(target=int, args=[{!r}]).start()",
+    ],
+    ids=["atexit", "thread"],
+)
+@pytest.mark.parametrize("when", ["never", "always", "beside"])
+def test_a_peers_failing_built_in_function_excuses_only_itself(release, failing, when):
+    release.peers = [package(release.root / "other", "peer", failing.format("theirs"))]
+    condition = {"never": "False", "always": "True", "beside": BESIDE.format(["peer"])}[when]
+    release.add({"_core": ""}, code=f"if {condition}: exec({failing.format('ours')!r})")
+    assert release.run() == (0 if when == "never" else 1), release.ran.text
+    for error in release.errors:
+        assert "'ours'" in error["observations"][0]["detail"]
+
+
+def test_a_peer_that_requires_the_wheel_is_never_seen_without_it(release):
+    """The published release has the same fault, and the installer would bring that in."""
+    release.add({"_core": ""}, code="IS_BROKEN = True")
+    code = "import alpha, atexit, os\natexit.register(lambda: alpha.IS_BROKEN and os.abort())"
+    release.peers = [make_wheel(release.root / "other", "peer", {"peer.py": code}, requires=["alpha"])]
+    assert release.run(env=offline_index(release.dist)) == 1, release.ran.text
