@@ -18,7 +18,7 @@ from coimport.probe.prober import Prober
 from coimport.probe.standalone import misuse_after_teardown
 from coimport.rules.evidence.frames import destructor_owner
 from helpers.native import SUFFIXES, check, files_of, library, package
-from helpers.tools import coimport
+from helpers.tools import coimport, require_linux
 
 # The row shares a page with `scratch`, which stays alive. That is the hard case: the page cannot simply be closed.
 SHARED = """
@@ -170,6 +170,22 @@ def test_a_destructor_may_use_live_memory_beside_freed_memory(compiled, platform
     attempt = run_once(source_that(action, compiled(platform)), platform)
     assert attempt.status is Status.PASS
     assert INSTRUMENT.reading(attempt).sees_reads  # the first run gave the verdict
+
+
+@pytest.mark.parametrize(("use", "how"), [("old", Access.READ), ("grown", None)])
+def test_a_block_that_realloc_has_moved(tmp_path, use, how):
+    require_linux("g++")
+    source = f"""
+    static volatile int *volatile old, *volatile grown;
+    static struct User {{ ~User() {{ if ({use}[8] != 7) abort(); }} }} user;
+    static struct Owner {{
+        Owner() {{ old = (int *)calloc(16, 4), old[8] = 7; }}
+        ~Owner() {{ grown = (int *)realloc((void *)old, 1 << 16); }}
+    }} owner;
+    """
+    table = library(tmp_path, "table", source)
+    attempt = run_once(f"import ctypes; ctypes.CDLL({str(table)!r})")
+    assert attempt.how == (how and Misuse(how, table.as_posix()))
 
 
 def test_a_thread_that_cannot_take_a_trap_is_not_blamed_for_it(tmp_path):

@@ -30,6 +30,7 @@ static pid_t recorded_process;
 static int crashing;
 const char *volatile tearing_down;
 static void (*real_free)(void *);
+static void *(*real_realloc)(void *, size_t);
 static THREAD_LOCAL void *volatile being_freed;
 
 int recording(void) { return recorded_process == getpid(); }
@@ -159,10 +160,19 @@ EXPORT void free(void *block) {
     being_freed = NULL;
 }
 
+EXPORT void *realloc(void *block, size_t size) {
+    if (!real_realloc) real_realloc = dlsym(RTLD_NEXT, "realloc");
+    void *moved = guard_moves(block, size);
+    if (!moved) __attribute__((musttail)) return real_realloc(block, size);
+    free(block);
+    return moved;
+}
+
 // A wrapper script that sets PYTHONPATH would otherwise keep the watcher out of the Python that it starts.
 __attribute__((constructor)) static void on_load(void) {
     static char joined[32768];
     real_free = dlsym(RTLD_NEXT, "free");
+    real_realloc = dlsym(RTLD_NEXT, "realloc");
     if (!dlsym(RTLD_DEFAULT, "Py_Initialize")) return (void)dlerror();
     guard_on_load(real_free);
     const char *hook = getenv("COIMPORT_HOOK"), *path = getenv("PYTHONPATH");

@@ -330,13 +330,17 @@ static size_t size_of(Address block) {
     return mark_of_cached_block && ((uint64_t *)block)[1] == mark_of_cached_block ? 0 : size - 8;
 }
 
+static void abort_if_freed(Address block) {
+    Owner owner = guard_owner_of_filling(block);
+    if (owner) abort_on((Misuse){READ, owner});
+    if ((owner = guard_holder(block))) abort_on((Misuse){FREE, owner});
+}
+
 int guard_takes(void *pointer) {
     Address block = (Address)pointer;
     if (stage != RUNNING || !block || is_busy) return 0;
     int was_trapping = traps_system_calls, saved_errno = enter_guard(), is_held = 0;
-    Owner owner = guard_owner_of_filling(block);
-    if (owner) abort_on((Misuse){READ, owner});
-    if ((owner = guard_holder(block))) abort_on((Misuse){FREE, owner});
+    abort_if_freed(block);
     if (runs_destructors) {
         size_t size = size_of(block);
         is_held = size && guard_hold(block, size);
@@ -345,6 +349,21 @@ int guard_takes(void *pointer) {
     leave_guard(saved_errno);
     if (runs_destructors) traps_system_calls = was_trapping;
     return is_held;
+}
+
+// Returns a larger copy, since glibc's realloc would free the block unseen. Or NULL, to leave it to glibc.
+void *guard_moves(void *pointer, size_t size) {
+    Address block = (Address)pointer;
+    if (!is_guarding() || !block || is_busy) return NULL;
+    int was_trapping = traps_system_calls, saved_errno = enter_guard();
+    abort_if_freed(block);
+    size_t old_size = size_of(block);
+    void *copy = old_size && size > old_size ? malloc(size) : NULL;
+    if (copy) memcpy(copy, pointer, old_size);
+    if (may_step && was_trapping) abort_on(guard_close_again());
+    leave_guard(saved_errno);
+    traps_system_calls = was_trapping;
+    return copy;
 }
 
 // Another thread's system call fails on a closed page, and the failure is then no verdict on the packages.

@@ -21,3 +21,4 @@ void guard_after_destructor(void);
 void guard_before_finalizers(void);
 void guard_on_failure(void);
 int guard_takes(void *block);
+void *guard_moves(void *block, size_t size);
