@@ -11,7 +11,7 @@ from coimport.model.targets import Platform
 from coimport.rules.evidence.rule import Rule
 from coimport.rules.evidence.wording import command
 from coimport.scan.metadata import same_bytes
-from coimport.scan.paths import is_named_like_library, is_named_like_module
+from coimport.scan.paths import import_name, is_named_like_library, is_named_like_module, module_at
 from coimport.support.words import count
 
 # What sloppy packaging leaves in site-packages, and nobody imports.
@@ -60,6 +60,30 @@ def collisions(inventory: Inventory) -> Iterator[Finding]:
             losses.sort()
             gravest, first_path = losses[0]
             yield _finding(one, other, tuple(path for _, path in losses), gravest, binaries.get(first_path))
+    yield from _shadowed_modules(inventory)
+
+
+def _shadowed_modules(inventory: Inventory) -> Iterator[Finding]:
+    """Find a name that is a package in one distribution and a module in another. An import gets only one of them."""
+    first_claims: dict[str, tuple[Distribution, str]] = {}
+    for other in inventory.distributions:
+        for path in other.files:
+            name = module_at(path) if path.endswith(".py") else import_name(path)
+            if not name or path.partition("/")[0].partition(".")[0] in _STRAY_TOPS:
+                continue
+            one, first_path = first_claims.setdefault(name, (other, path))
+            # Either may be meant to stand in for the other, as a compiled build of it is.
+            is_meant = one.name in other.requires or other.name in one.requires
+            if _coexist(one, other) and path not in one.files and first_path not in other.files and not is_meant:
+                yield Finding(
+                    RULE.name,
+                    Severity.WARNING,
+                    f"{one.name}'s {first_path} and {other.name}'s {path} are both {name}. An import gets only one.",
+                    (Culprit(one.name, first_path, one.version), Culprit(other.name, path, other.version)),
+                    today=f"install {one.name} and {other.name} in separate environments",
+                    maintainers="keep each distribution's modules inside a package of its own",
+                    reproduce=command("scan", [], [one, other]),
+                )
 
 
 def _loss(path: str, one: Distribution, other: Distribution, binary: Binary | None) -> _Loss | None:
