@@ -63,8 +63,11 @@ def _other_endings(roster: Roster, terms: Terms) -> Iterator[Program]:
     for wheel, modules in wheels.items():
         partners = _modules_of(_partners_of(wheel, roster))
         order = (*modules, *partners)
+        if terms.can_fork:  # a partner may set up what the fork or the exit relies on
+            yield Program(modules, forks=True, runs=terms.repeat)
         for ending in terms.endings:
             if ending is not Ending.ALIVE:
+                yield Program(modules, ending=ending, runs=terms.repeat)
                 yield Program(order, ending=ending, runs=terms.repeat)
                 yield Program((*partners, *modules), ending=ending, runs=terms.repeat)
         # A library is closed beside the wheel that ships it. A partner's is closed beside every wheel.
