@@ -262,3 +262,21 @@ def test_names_that_vary_by_themselves_are_no_fault_and_hide_none(tmp_path, lose
     assert code == int(loses_one), release.ran.text
     if loses_one:
         assert release.errors[0]["observations"][0]["detail"].endswith(": steady")
+
+
+def test_a_module_that_is_made_by_hand_and_never_executed(release):
+    code = """
+from importlib.util import find_spec, module_from_spec
+core = module_from_spec(find_spec("alpha._core"))
+"""
+    release.add({"_core": "import sys\nif 'peer' not in sys.modules:\n    def work(): pass"}, code=code)
+    error = release.one_error('excused."alpha._core" = "made by hand"')
+    assert "missing from _core.so: work" in error["observations"][0]["detail"]
+
+
+@pytest.mark.parametrize(("requires", "code"), [([], 1), (["peer"], 0)], ids=["unrelated", "meant"])
+def test_a_package_that_hides_a_peers_module(release, requires, code):
+    release.peers = [make_wheel(release.root / "other", "peer", {"peer.py": "", "util.py": "def help(): pass"})]
+    make_wheel(release.dist, "alpha", {"alpha.py": "", "util/__init__.py": ""}, tag=TAGS["linux"], requires=requires)
+    assert release.run() == code, release.ran.text
+    assert [error["rule"] for error in release.errors] == ["file-collision"] * code

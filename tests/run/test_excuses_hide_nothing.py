@@ -108,3 +108,33 @@ def test_a_peer_that_requires_the_wheel_is_never_seen_without_it(release):
     code = "import alpha, atexit, os\natexit.register(lambda: alpha.IS_BROKEN and os.abort())"
     release.peers = [make_wheel(release.root / "other", "peer", {"peer.py": code}, requires=["alpha"])]
     assert release.run(env=offline_index(release.dist)) == 1, release.ran.text
+
+
+@pytest.mark.parametrize(
+    "failing",
+    [
+        "__import__('atexit').register(sys.modules['peer'].fail)",
+        "__import__('subprocess').run([sys.executable, '-c', 'import os; os.abort()'])",
+    ],
+    ids=["atexit", "child"],
+)
+@pytest.mark.parametrize("adds_one", [False, True])
+def test_a_peers_fault_is_excused_only_as_often_as_it_has_it_alone(release, failing, adds_one):
+    code = f"def fail(): 1 / 0\nfor _ in range(2): {failing}"
+    release.peers = [package(release.root / "other", "peer", code)]
+    release.add({"_core": ""}, code=f"import sys\nif {adds_one} and 'peer' in sys.modules: {failing}")
+    assert release.run() == adds_one, release.ran.text
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "os.register_at_fork(after_in_child=lambda: 'peer' in sys.modules or os.abort())",
+        "atexit.register(lambda: hasattr(sys, 'last_value') and 'peer' not in sys.modules and os.abort())",
+    ],
+    ids=["fork", "uncaught"],
+)
+def test_a_peer_that_cures_a_fault_does_not_hide_it(release, code):
+    release.endings = ["uncaught"]
+    release.add({"_core": ""}, code=f"import atexit, os, sys\n{code}")
+    assert release.one_error()["order"] == ["alpha._core"]

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from coimport.engine.exception_types import changed_exceptions
-from coimport.engine.likeness import Signature, dies_at_shutdown, is_anonymous, signature
+from coimport.engine.likeness import dies_at_shutdown, is_anonymous, signature
 from coimport.engine.told import Told, already_told
 from coimport.model.attempts import Attempt, Phase, Status, Step
-from coimport.model.faults import Damage, HiddenError, LostNames, OtherException
+from coimport.model.faults import Damage, ExerciseCutShort, HiddenError, LostNames, OtherException, Within
 from coimport.model.libraries import file_name
 from coimport.model.scenarios import Scenario
 from coimport.rules import all_rules
@@ -55,7 +55,7 @@ class Baselines:
                     yield incident
         if attempt.status not in (Status.PASS, Status.NOT_APPLICABLE):
             return
-        yield from self._counted(attempt.incidents)
+        yield from self._counted(scenario, attempt.incidents)
         if not scenario.command:
             yield from self._quiet_faults(scenario, attempt)
         for process in attempt.processes:
@@ -65,19 +65,23 @@ class Baselines:
                 if file and culprit_at(file, self.alone.inventory).distribution in self.alone.release:
                     yield fault
 
-    def _counted(self, incidents: Sequence[Attempt]) -> Iterator[Attempt]:
-        """Nothing shows whose an anonymous exception is. So one that is told excuses one of its kind, and no more."""
+    def _counted(self, scenario: Scenario, incidents: Sequence[Attempt]) -> Iterator[Attempt]:
+        """Note how often each struck. One in other words than those told comes first, as the likelier to be new."""
         told_words = [told.how for told in self.told]
-        so_far: Counter[Signature] = Counter()
-        for incident in sorted(incidents, key=lambda incident: incident.how not in told_words):
-            kind = incident.process, signature(incident)
-            yield replace(incident, earlier_alike=so_far[kind]) if is_anonymous(incident) else incident
-            so_far[kind] += 1
+        times = Counter((incident.process, signature(incident)) for incident in incidents)
+        for incident in sorted(incidents, key=lambda incident: incident.how in told_words):
+            # These strike as often as the program forks, or starts a Python that imports the peer.
+            follows_the_program = incident.within is Within.FORK_HANDLER and not is_anonymous(incident)
+            if follows_the_program or (scenario.command and incident.within in (Within.CHILD, Within.SCRIPT)):
+                yield incident
+            else:
+                yield replace(incident, times=times[incident.process, signature(incident)])
 
     def _quiet_faults(self, scenario: Scenario, attempt: Attempt) -> Iterator[Attempt]:
         yield from self._failed_loads(attempt)
         yield from self._lost_names(attempt)
         yield from self._other_exceptions(attempt)
+        yield from self._exercises_cut_short(attempt)
         this_run = self.alone.of(attempt)
         for rule in all_rules():
             yield from rule.notices(scenario, this_run)
@@ -136,6 +140,15 @@ class Baselines:
                 if (step.module, change.line) not in self.by_chance:
                     yield attempt.failing(change, step.phase, step.module)
                     break
+
+    def _exercises_cut_short(self, attempt: Attempt) -> Iterator[Attempt]:
+        for step in attempt.steps:
+            for line in step.cut_short_at:
+                usual = [alone for run in self.alone.attempts for alone in run.steps if alone.module == step.module]
+                exercised = [alone for alone in usual if alone.phase is Phase.EXERCISE]
+                if exercised and not any(line in alone.cut_short_at for alone in exercised):
+                    failed = attempt.failing(ExerciseCutShort(line), step.phase, step.module)
+                    yield replace(failed, status=Status.EARLY_EXIT)
 
     @functools.cached_property
     def _usual_steps(self) -> dict[str, list[Step]]:

@@ -170,11 +170,11 @@ class Inquiry:
 
     def _already_known(self, outcome: Outcome) -> Known | None:
         """Find the known fault behind a failure. An excused one must be the very same, in every run that failed."""
-        faults = {signature(attempt) for attempt in outcome.attempts if attempt.status.is_fault}
+        faults = [attempt for attempt in outcome.attempts if attempt.status.is_fault]
         for known in self.known:
-            fault = signature(known.attempt)
             if known.is_excused:
-                if faults == {fault} and set(known.scenario.order) <= set(outcome.scenario.order):
+                is_the_same = all(self.told_of(known).is_like(fault) for fault in faults)
+                if is_the_same and set(known.scenario.order) <= set(outcome.scenario.order):
                     return known
             elif known.strikes_in(outcome.scenario) and self.told_of(known) not in self.let_off:
                 return known

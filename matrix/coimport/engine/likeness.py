@@ -44,8 +44,7 @@ def signature(attempt: Attempt) -> Signature:
     if isinstance(attempt.how, Misuse):  # which access trips the guard first depends on the heap's layout
         return attempt.within, attempt.how.freer, destructor_owner(attempt)
     if attempt.status is Status.EXCEPTION and is_incident(attempt):
-        files = attempt.python_files[:1], _files_of_packages(attempt)
-        return attempt.within, _exception_type(attempt), files, attempt.earlier_alike
+        return attempt.within, _exception_type(attempt), attempt.python_files[:1], _files_of_packages(attempt)
     if attempt.status is Status.EXCEPTION:
         return attempt.within, _exception_type(attempt), attempt.extension or attempt.module
     frames = attempt.stacks[0].frames if attempt.stacks else ()

@@ -1,7 +1,7 @@
 """Faults that have been told, and the programs in which a fault may be taken for one of those. Pure."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from coimport.engine.likeness import Signature, is_anonymous, signature
 from coimport.model.attempts import Attempt
@@ -18,26 +18,33 @@ class Told:
     fault: Signature
     distributions: frozenset[str] = frozenset()  # that it takes
     modules: frozenset[str] = frozenset()  # that it takes, where they are all of one wheel of the release
+    times: int = 1  # in one process. Any more may be somebody else's
     how: How | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, fault: Attempt, smallest: Scenario, seen: Seen) -> "Told":
-        owners = _owners(smallest, seen)
+        told, owners = cls(signature(fault), times=fault.times, how=fault.how), _owners(smallest, seen)
         if len(owners) > 1 or smallest.command or is_anonymous(fault):
-            return cls(signature(fault), owners, how=fault.how)
+            return replace(told, distributions=owners)
         if len(smallest.order) > 1 and owners <= seen.release:
-            return cls(signature(fault), modules=frozenset(smallest.order))
-        return cls(signature(fault))
+            return replace(told, modules=frozenset(smallest.order))
+        return told
+
+    def is_like(self, fault: Attempt) -> bool:
+        return fault.times <= self.times and signature(fault) == self.fault
 
 
 def already_told(fault: Attempt, scenario: Scenario, told: Iterable[Told], seen: Seen) -> Told | None:
-    wanted = signature(fault)
+    fitting = []
     for one in told:
-        if one.fault != wanted or not one.distributions <= _present(fault, scenario, seen):
+        if one.fault != signature(fault) or not one.distributions <= _present(fault, scenario, seen):
             continue
         if scenario.command or one.modules <= set(scenario.order):
-            return one
-    return None
+            fitting.append(one)
+    fitting.sort(key=lambda one: one.times)
+    # What each package has by itself adds up.
+    by_themselves = {one.distributions: one.times for one in fitting if len(one.distributions) == 1}
+    return fitting[-1] if fitting and fault.times <= max(fitting[-1].times, sum(by_themselves.values())) else None
 
 
 def _present(fault: Attempt, scenario: Scenario, seen: Seen) -> frozenset[str]:

@@ -2,7 +2,7 @@
 
 from coimport.engine.failure import Failure
 from coimport.model.attempts import Attempt, Phase, Sign, Status
-from coimport.model.faults import Crashed, Exited, LostNames, Within
+from coimport.model.faults import Crashed, Exited, HiddenError, LostNames, OtherException, Within
 from coimport.model.findings import Culprit
 from coimport.model.libraries import file_name, is_runtime
 from coimport.probe.instruments.calls import calls_in
@@ -83,6 +83,10 @@ def _how_it_fails(case: Case, whose: str) -> str:
     attempt = case.attempt
     if isinstance(attempt.how, LostNames):
         return "lacks some of a native module's names"
+    if isinstance(attempt.how, HiddenError):
+        return "fails to load a binary, and hides that"
+    if isinstance(attempt.how, OtherException):
+        return f"raises another type of exception in {whose} exercise"
     if attempt.within is Within.PATH_FILE:
         return "raises in a .pth file as Python starts"
     if attempt.within is not Within.SCRIPT and attempt.status is Status.EXCEPTION:

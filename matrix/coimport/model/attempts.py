@@ -109,6 +109,8 @@ class Step:
     raised: tuple[str, ...] = ()  # `thrown`, as it is saved
     thrown: tuple[Thrown, ...] = field(default=(), metadata={"saved": False})
     thrown_counts: Mapping[Thrown, int] = field(default_factory=dict, metadata={"saved": False})  # on threads too
+    # The lines of an exercise at which a call ended it with exit code 0, or skipped one of its tests.
+    cut_short_at: tuple[int, ...] = field(default=(), metadata={"saved": False})
     changes: tuple[Change, ...] = field(default=(), metadata={"saved": False})  # a value may be private
     imports: tuple[str, ...] = field(default=(), metadata={"saved": False})  # installed packages, by an exercise
     on_main_thread: bool = field(default=True, metadata={"saved": False})
@@ -177,7 +179,7 @@ class Attempt:
     parent_stacks: tuple[Stack, ...] = ()  # of a stuck child's parent
     is_interrupted: bool = False
     process: int = 0  # of an incident: which of the run's processes had it
-    earlier_alike: int = 0  # and how many others that process had which nothing tells from it
+    times: int = 1  # and how often it had one just like it
     let_off: tuple["Attempt", ...] = ()  # faults of this run that are already accounted for
 
     @property

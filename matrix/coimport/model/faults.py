@@ -64,6 +64,14 @@ class TestsCutShort:
 
 
 @dataclass(frozen=True)
+class ExerciseCutShort:
+    line: int
+
+    def __str__(self) -> str:
+        return f"the call at line {self.line} of the exercise exits or skips its test, but not alone"
+
+
+@dataclass(frozen=True)
 class TimedOut:
     seconds: float
 
@@ -157,6 +165,7 @@ How = (
     | Misuse
     | Exited
     | TestsCutShort
+    | ExerciseCutShort
     | TimedOut
     | LackedExports
     | HiddenError

@@ -150,6 +150,8 @@ class _Reader:
                 counts = _counts_in(event)
                 ids = tuple(map(str, event["ids"]))
                 self.amend(binding_ids=ids, thrown=thrown, thrown_counts=counts, raised=tuple(map(str, thrown)))
+            case "cut-short":
+                self.amend(cut_short_at=(*log.steps[-1].cut_short_at, int(event["line"])))
             case "thrown-by-exit":
                 for index, step in enumerate(log.steps):
                     if step.phase is Phase.EXERCISE and step.module == event["module"]:

@@ -119,7 +119,7 @@ class _Processes:
 
     def incidents(self, attempt: Attempt) -> Iterator[Attempt]:
         """List the failures of children, threads and atexit handlers."""
-        working = _last_exercise(attempt)
+        working = _last_exercise(attempt.steps)
         in_a_child = replace(attempt, phase=working.phase, module=working.module, within=Within.CHILD)
         is_atexit_told = False
         for process, log in enumerate(self.logs):
@@ -147,7 +147,7 @@ class _Processes:
         if self.main.is_program or not log.is_program:
             return child
         # An exercise started another Python, whose own imports are no steps of the scenario.
-        working = _last_exercise(parent)
+        working = _last_exercise([step for step in parent.steps if step.module])  # the probe's own fork has none
         if child.phase in (Phase.IMPORT, Phase.EXERCISE):
             child = replace(child, phase=working.phase)
         return replace(child, steps=_with_new_loads(parent, child.steps), module=working.module or None)
@@ -178,8 +178,8 @@ def _is_stuck_fork(log: Log) -> bool:
     return False
 
 
-def _last_exercise(attempt: Attempt) -> Step:
-    for step in reversed(attempt.steps):
+def _last_exercise(steps: Sequence[Step]) -> Step:
+    for step in reversed(steps):
         if step.phase is Phase.EXERCISE:
             return step
     return Step(Phase.IMPORT, "")

@@ -235,6 +235,9 @@ def _asked_for_by_name(case: Case) -> Iterator[Namesake]:
         own = case.binaries[how.file]
         if copy := first_namesake(case, own):
             yield Namesake(own, own.library_name or own.name, own, copy.path, ())
+        for asked, copy, _ in handed_in(case):  # under its file's name, which its soname need not be
+            if asked is own:
+                yield Namesake(own, copy.library_name or copy.name, own, copy.path, ())
 
 
 def _is_named_in_error(case: Case, namesake: Namesake) -> bool:

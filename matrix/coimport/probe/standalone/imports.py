@@ -158,13 +158,20 @@ class ImportWatch:
             self.notice_libraries(path)
             if mode_of:
                 self.log("ctypes", path=path, is_global=bool(mode_of(*arguments, **options) & ctypes.RTLD_GLOBAL))
-            if defines_names:
+            if not mode_of and not defines_names and self.is_made_by_hand(arguments[0], loaded):
+                self.log("loaded", names=names_in(loaded), members=members_in(loaded))
+            elif defines_names:
                 self.log("loaded", names=names_in(arguments[0]), members=members_in(arguments[0]))
             else:
                 self.log("loaded", names=None)
             return loaded
 
         return as_part_of_importlib(watched)
+
+    def is_made_by_hand(self, spec: Any, module: Any) -> bool:
+        """Say whether `module_from_spec` made a whole module, which may never be executed. Only that has a file."""
+        is_imported = any(spec is running for running in self.running.get(_thread.get_ident(), ()))
+        return not is_imported and is_module(module) and "__file__" in namespace_of(module)
 
     def notice_libraries(self, loading: str = "", look_closely: bool = False) -> None:
         """`loading` is the binary whose code has just run."""

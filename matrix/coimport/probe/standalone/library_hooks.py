@@ -21,6 +21,7 @@ else:
     from event_log import facts_of
 
 PLUGIN = "_coimport_pytest"
+FAILED_TESTS: list[str] = []  # in this process
 
 
 def watch_pytest(config: Any, log: EventLog) -> None:
@@ -46,6 +47,7 @@ def watch_pytest(config: Any, log: EventLog) -> None:
 
     def pytest_sessionfinish() -> None:
         log("tests", **counts)
+        FAILED_TESTS.extend(counts["failed"])
         counts.update(passed=0, failed=[])
 
     plugin = sys.modules[PLUGIN] = type(sys)(PLUGIN, __doc__)
@@ -63,6 +65,7 @@ def watch_unittest(runner: Any, log: EventLog) -> None:
         result = run(self, suite)
         failed = [test.id() for test, _ in (*result.failures, *result.errors)]
         log("tests", passed=max(result.testsRun - len(result.skipped) - len(failed), 0), failed=failed)
+        FAILED_TESTS.extend(failed)
         return result
 
     runner.TextTestRunner.run = run_and_count

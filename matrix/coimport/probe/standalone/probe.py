@@ -12,18 +12,21 @@ if TYPE_CHECKING:
 
     from coimport.probe.standalone.event_log import describe, facts_of, flush_output
     from coimport.probe.standalone.exercise_code import LISTENER, compile_telling
+    from coimport.probe.standalone.exercise_tests import line_that_did_not_mean_it, needs_pytest, run_test, tests_in
     from coimport.probe.standalone.exercise_trace import ExerciseTrace, Listener, Tracer
+    from coimport.probe.standalone.library_hooks import FAILED_TESTS
     from coimport.probe.standalone.process_state import signals
     from coimport.probe.standalone.watcher import Watcher
 else:
     from event_log import describe, facts_of, flush_output
     from exercise_code import LISTENER, compile_telling
+    from exercise_tests import line_that_did_not_mean_it, needs_pytest, run_test, tests_in
     from exercise_trace import ExerciseTrace, Listener, Tracer
+    from library_hooks import FAILED_TESTS
     from process_state import signals
     from watcher import Watcher
 
 ENDING_MESSAGE = "the uncaught exception that this scenario ends with"
-ASYNC_OR_GENERATOR = 0x20 | 0x80 | 0x200
 
 
 class Probe:
@@ -162,21 +165,29 @@ class Probe:
             self.trace.telling_file = path
             namespace[LISTENER] = Listener(self.trace, self.tracer, self.log)
         self.tracer.follow(namespace, self.trace)
+        FAILED_TESTS.clear()
         try:
             try:
                 exec(telling_code or code, namespace)
             except SystemExit as ending:
-                if ending.code not in (0, None) or os.getpid() != self.pid:
+                if (ending.code not in (0, None) and not FAILED_TESTS) or os.getpid() != self.pid:
                     raise
-            self.run_uncalled_tests(module, namespace, self.trace.called)
+                self.tell_if_cut_short(ending, source, path)
+            if FAILED_TESTS:  # a runner only prints that
+                raise AssertionError(f"the exercise ran tests that failed: {', '.join(FAILED_TESTS[:3])}")
+            self.run_uncalled_tests(module, namespace, source, path)
         finally:
             self.tracer.pause()
         if self.request["ending"] == "daemon-thread":
             repeat_in_daemon_thread(code, dict(namespace))
 
-    def run_uncalled_tests(self, module: str, namespace: dict[str, Any], called: set[str]) -> None:
+    def tell_if_cut_short(self, ending: BaseException, source: str, path: str) -> None:
+        if line := line_that_did_not_mean_it(ending, source, path):
+            self.log("cut-short", line=line)
+
+    def run_uncalled_tests(self, module: str, namespace: dict[str, Any], source: str, path: str) -> None:
         """Run the tests that an exercise only defines, and tell of those that cannot be run without pytest."""
-        tests = tests_in(namespace)
+        tests, called = tests_in(namespace), self.trace.called
         called_itself = set(called)
         did_something = not tests
         unrun = []
@@ -185,7 +196,9 @@ class Probe:
                 did_something = True
             elif needs_pytest(owner, test):
                 unrun.append(name)
-            elif run_test(owner, name, test):
+            elif skip := run_test(owner, name, test):
+                self.tell_if_cut_short(skip, source, path)
+            elif not getattr(owner, "__unittest_skip__", False):
                 did_something = True
         for name in unrun:
             if name not in called:  # or else another test used it as a helper
@@ -259,61 +272,6 @@ def hide_from_packages(folder: str, sites: list[str]) -> None:
                 raise ModuleNotFoundError(f"No module named {name!r}", name=name)
 
     sys.meta_path.insert(sys.meta_path.index(path_finder), Finder())
-
-
-def tests_in(namespace: dict[str, Any]) -> list[tuple[Any, str, Any]]:
-    """List the tests that a script defines: the class if there is one, the name and the function."""
-    tests: list[tuple[Any, str, Any]] = []
-    for name, value in list(namespace.items()):
-        is_class = issubclass(type(value), type)
-        is_plain = getattr(type(value), "__module__", "") == "builtins"  # a proxy may act on any lookup
-        if not (is_plain or is_class) or getattr(value, "__module__", None) != "__main__":
-            continue
-        if name.startswith("test") and hasattr(value, "__code__"):
-            tests.append((None, name, value))
-        elif is_class and (value.__name__.startswith("Test") or hasattr(value, "skipTest")):
-            tests += tests_of_class(value)
-    return tests
-
-
-def tests_of_class(owner: Any) -> list[tuple[Any, str, Any]]:
-    """With those that it inherits, and its static and class methods."""
-    methods: dict[str, Any] = {}
-    for base in reversed(owner.__mro__):
-        methods.update(vars(base))
-    tests = []
-    for name, method in methods.items():
-        if not name.startswith("test") or getattr(owner, "__abstractmethods__", None):
-            continue
-        if hasattr(getattr(owner, name), "__code__"):
-            tests.append((owner, name, method))
-    return tests
-
-
-def needs_pytest(owner: Any, test: Any) -> bool:
-    takes_its_owner = bool(owner) and not isinstance(test, staticmethod)
-    test = getattr(test, "__func__", test)
-    code = test.__code__
-    if code.co_flags & ASYNC_OR_GENERATOR or hasattr(test, "pytestmark"):
-        return True
-    required: int = code.co_argcount - len(test.__defaults__ or ())
-    return required > (1 if takes_its_owner else 0)
-
-
-def run_test(owner: Any, name: str, test: Any) -> bool:
-    """Return False if the test skipped itself."""
-    try:
-        if hasattr(owner, "skipTest"):
-            sys.modules["unittest"].TestSuite([owner(name)]).debug()
-        elif owner:
-            getattr(owner(), name)()
-        else:
-            test()
-    except BaseException as error:
-        if type(error).__name__ not in ("Skipped", "SkipTest"):
-            raise
-        return False
-    return not getattr(owner, "__unittest_skip__", False)
 
 
 def repeat_in_daemon_thread(code: Any, namespace: dict[str, Any]) -> None:

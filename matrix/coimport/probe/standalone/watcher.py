@@ -45,7 +45,8 @@ OWN_MODULES = (
     "children",
     "path_files",
     "probe",
-    "exercise_code",  # only in the probe, as the next is
+    "exercise_code",  # only in the probe, as the next two are
+    "exercise_tests",
     "exercise_trace",
 )
 PARENT = "COIMPORT_PARENT"
