@@ -280,3 +280,11 @@ def test_a_package_that_hides_a_peers_module(release, requires, code):
     make_wheel(release.dist, "alpha", {"alpha.py": "", "util/__init__.py": ""}, tag=TAGS["linux"], requires=requires)
     assert release.run() == code, release.ran.text
     assert [error["rule"] for error in release.errors] == ["file-collision"] * code
+
+
+def test_a_library_that_is_asked_for_by_its_files_name_and_not_its_soname(tmp_path):
+    release = release_with_a_solver(tmp_path, ASKS, "")
+    source = "API int version() { return 1; }"
+    own = library(tmp_path / "own", "libsolver", source, flags=["-Wl,-soname,libsolver.so.1"])
+    package(release.dist, "alpha", "lib.run()", [tmp_path / "user.so", own])
+    assert release.one_error()["rule"] == "library-name-clash"

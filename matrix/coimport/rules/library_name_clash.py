@@ -7,6 +7,7 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from coimport.errors import IncompleteError
@@ -235,8 +236,8 @@ def _asked_for_by_name(case: Case) -> Iterator[Namesake]:
         own = case.binaries[how.file]
         if copy := first_namesake(case, own):
             yield Namesake(own, own.library_name or own.name, own, copy.path, ())
-        for asked, copy, _ in handed_in(case):  # under its file's name, which its soname need not be
-            if asked is own:
+        for asked, copy, _ in handed_in(replace(case, release=frozenset([own.distribution]))):
+            if asked is own:  # under its file's name, which its soname need not be
                 yield Namesake(own, copy.library_name or copy.name, own, copy.path, ())
 
 
