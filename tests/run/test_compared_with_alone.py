@@ -288,3 +288,29 @@ def test_a_library_that_is_asked_for_by_its_files_name_and_not_its_soname(tmp_pa
     own = library(tmp_path / "own", "libsolver", source, flags=["-Wl,-soname,libsolver.so.1"])
     package(release.dist, "alpha", "lib.run()", [tmp_path / "user.so", own])
     assert release.one_error()["rule"] == "library-name-clash"
+
+
+@pytest.mark.parametrize(
+    "opens",
+    [
+        "before = os.getcwd(); os.chdir(here); ctypes.CDLL('./libsolver.so'); os.chdir(before)",
+        "with open(here + '/libsolver.so') as file: ctypes.CDLL(f'/proc/self/fd/{file.fileno()}')",
+        "with tempfile.TemporaryDirectory() as new: os.symlink(here, new + '/x'); ctypes.CDLL(new + '/x/libsolver.so')",
+    ],
+    ids=["relative", "descriptor", "link"],
+)
+@pytest.mark.parametrize("source", [LINKS, ASKS], ids=["linked", "asked-for"])
+def test_a_peers_copy_that_is_opened_by_another_path(tmp_path, source, opens):
+    release = release_with_a_solver(tmp_path, source, USER + "user.run()")
+    code = f"import ctypes, os, tempfile\nhere = os.path.dirname(__file__)\n{opens}"
+    files = {"peer/__init__.py": code, "peer/libsolver.so": tmp_path / "theirs" / "libsolver.so"}
+    release.peers = [make_wheel(tmp_path / "other", "peer", files, tag=TAGS["linux"])]
+    error = release.one_error()
+    assert (error["rule"], error["culprits"][0]["file"]) == ("library-name-clash", "peer/libsolver.so")
+
+
+@pytest.mark.parametrize("wrapper", ["staticmethod", "property"])
+def test_a_member_that_wraps_none_beside_the_peer(release, wrapper):
+    source = f"import sys\nclass Model:\n    size = {wrapper}(None if 'peer' in sys.modules else lambda *_: 1)"
+    release.add({"_core": source})
+    assert "Model.size" in release.one_error()["observations"][0]["detail"]

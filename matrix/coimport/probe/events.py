@@ -71,7 +71,9 @@ class _Reader:
     """Each method that ends in `_event` and returns a bool says whether the event was one of its own."""
 
     def __init__(self, shorten: Callable[[str], str], tidy: Callable[[str], str]) -> None:
-        self.log, self.shorten, self.tidy = Log(shorten=shorten), shorten, tidy
+        self.detours: dict[str, str] = {}  # the installed library behind a relative path or a link
+        self.shorten: Callable[[str], str] = lambda path: shorten(self.detours.get(path, path))
+        self.log, self.tidy = Log(shorten=self.shorten), tidy
         self.open_fault: Fault | None = None  # the one whose stack is being read
         self.loading: list[str] = []  # native modules, outermost first
         self.seen: set[str] = set()  # libraries
@@ -195,6 +197,8 @@ class _Reader:
                 self.log.failed_imports[self.error_in(event)] = log.place.module or ""
             case "origin":
                 log.origins[str(event["module"])] = self.shorten(event["path"])
+            case "detour":
+                self.detours[str(event["given"])] = str(event["path"])
             case "libraries":
                 self.add_loaded(event["paths"])
             case "changed":

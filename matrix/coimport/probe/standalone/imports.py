@@ -55,6 +55,7 @@ class ImportWatch:
         self.state = ProcessState(view)
         self.installed = installed_names()
         self.standard = os.path.dirname(os.__file__)
+        self.sites = (*view.request["sites"], *map(os.path.realpath, view.request["sites"]))
         self.known = set(view.libraries())
         self.running: dict[int, list[Any]] = {}  # for each thread, the specs of the modules that it is inside
         self.loading: dict[int, list[str]] = {}  # and the binaries whose start-up code it is inside
@@ -178,9 +179,18 @@ class ImportWatch:
         fresh = [library for library in self.view.libraries() if library not in self.known]
         if fresh:
             self.known.update(fresh)
+            self.tell_of_detours(fresh)
             self.log("libraries", paths=fresh)
             self.view.watch_new_libraries()
         self.notice_changes([loading, *fresh] if loading else fresh, look_closely)
+
+    def tell_of_detours(self, libraries: list[str]) -> None:
+        """The loader keeps a path as it was given. A relative one, or a link, may lead elsewhere in a moment."""
+        for library in libraries:
+            if "/" in library and not library.startswith(self.sites):
+                real = os.path.realpath(library)
+                if real.startswith(self.sites):
+                    self.log("detour", given=library, path=real)
 
     def notice_changes(self, libraries: Any = (), look_closely: bool = False) -> None:
         for state, before, after in self.state.changes(look_closely or bool(libraries)):

@@ -50,7 +50,7 @@ class Walk:
             nearest: dict[Any, Any] = {}
             for namespace in reversed(namespaces):
                 nearest.update(namespace)
-            present = {name for name, value in nearest.items() if is_compared(name) and value is not None}
+            present = {name for name, value in nearest.items() if is_compared(name) and unwrapped(value) is not None}
             if not path:
                 present.update(map(self.key_of, self.registered))
                 defined += self.only_registered()
@@ -133,10 +133,7 @@ class Walk:
         self.queued.add(id(holder))
 
     def is_own_function(self, value: Any) -> bool:
-        if type(value) is staticmethod or type(value) is classmethod:
-            value = value.__func__
-        elif issubclass(type(value), property):
-            value = vars(property)["fget"].__get__(value)
+        value = unwrapped(value)
         if type(value) is FUNCTION:  # Python code may add one at any time
             return id(value.__globals__) in self.own_namespaces
         return callable(value)
@@ -162,6 +159,13 @@ class Walk:
             return False
         namespace = namespace_of(module)
         return id(namespace) not in self.own_namespaces and namespace.get(name) is value
+
+
+def unwrapped(value: Any) -> Any:
+    """Return the function inside a static method, a class method or a property."""
+    if type(value) is staticmethod or type(value) is classmethod:
+        return value.__func__
+    return vars(property)["fget"].__get__(value) if issubclass(type(value), property) else value
 
 
 def is_module(value: Any) -> bool:
