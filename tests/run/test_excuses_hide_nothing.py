@@ -138,3 +138,11 @@ def test_a_peer_that_cures_a_fault_does_not_hide_it(release, code):
     release.endings = ["uncaught"]
     release.add({"_core": ""}, code=f"import atexit, os, sys\n{code}")
     assert release.one_error()["order"] == ["alpha._core"]
+
+
+def test_a_call_that_changes_the_float_mode_is_not_put_down_to_a_waived_sibling(release):
+    other_way = ROUNDS.replace("0x400, 0x400000", "0x800, 0x800000")
+    release.add({"_first": other_way, "_second": f"def work(): {ROUNDS}"}, code="from . import _first, _second")
+    config = 'exercises."alpha" = "smoke.py"\n' + waiver("float-mode-changed", "_first.so")
+    error = release.one_error(config, {"smoke.py": "alpha._second.work()"})
+    assert [culprit["file"] for culprit in error["culprits"]] == ["alpha/__init__.py"]

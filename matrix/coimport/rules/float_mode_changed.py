@@ -8,7 +8,7 @@ from coimport.model.faults import Damage
 from coimport.model.findings import Culprit
 from coimport.model.scenarios import Scenario
 from coimport.rules.evidence.case import Case, Cause, Seen
-from coimport.rules.evidence.frames import culprit_at, culprit_for_module, name
+from coimport.rules.evidence.frames import culprit_at, culprit_for_module, name, package_of
 from coimport.rules.evidence.hooks import hook
 from coimport.rules.evidence.rule import Rule
 from coimport.scan.paths import is_path_file
@@ -55,11 +55,20 @@ def notices(scenario: Scenario, seen: Seen) -> Iterator[Attempt]:
             continue
         file = change.file
         if not change.module and file not in seen.binaries:  # a system library that the call happened to load
-            file = culprit_for_module(step.module, attempt, seen.inventory).file
+            file = _file_that_was_called(step.module, seen)
         if step.module and (change.file or step.phase is Phase.EXERCISE):
             verb = "loading" if change.module else "calling"
             words = f"{verb} {name(culprit_at(file, seen.inventory))} {_EFFECTS[change.state]}"
             yield attempt.failing(Damage(RULE.name, file, words), step.phase, step.module, file)
+
+
+def _file_that_was_called(module: str, seen: Seen) -> str:
+    """Nothing shows which of several native modules an exercise called, so their package stands for them."""
+    (attempt,) = seen.attempts
+    guess = culprit_for_module(module, attempt, seen.inventory)
+    if sum(1 for binary in seen.loaded if binary.module and binary.distribution == guess.distribution) > 1:
+        return package_of(module, attempt, seen.inventory).file
+    return guess.file
 
 
 def explain(case: Case) -> Iterator[Cause]:

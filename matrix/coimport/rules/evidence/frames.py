@@ -86,7 +86,7 @@ def culprit_for_module(module: str, attempt: Attempt, inventory: Inventory) -> C
     return _source_of(module, inventory) or Culprit(module.partition(".")[0], module.replace(".", "/"))
 
 
-def _package_of(module: str, attempt: Attempt, inventory: Inventory) -> Culprit:
+def package_of(module: str, attempt: Attempt, inventory: Inventory) -> Culprit:
     """Stand for a module by its Python file, or that of the nearest package above it in the same distribution."""
     guess = culprit_for_module(module, attempt, inventory)
     while module and "/" not in module:
@@ -157,7 +157,7 @@ def culprits_without_a_cause(attempt: Attempt, inventory: Inventory) -> tuple[Cu
     first, *others = culprits_of(attempt, inventory)
     module = _last_module(attempt)
     if module and first not in places_of(attempt, inventory):
-        first = _package_of(module, attempt, inventory)
+        first = package_of(module, attempt, inventory)
     return first, *others
 
 
