@@ -69,6 +69,7 @@ def test_a_library_that_only_ctypes_loads_is_in_the_ledger_and_a_pass_says_what_
     [
         "import beside_it, sys\nsys.exit(0)",
         "import unittest\nclass T(unittest.TestCase):\n    def test_it(self): pass\nunittest.main()",
+        "import unittest\nclass T(unittest.TestCase):\n    @unittest.expectedFailure\n    def test_it(self): 1 / 0",
         "import time\nopen('scratch', 'x').close()\ntime.sleep(0.2)",
         "assert open('data/input.txt').read() == 'here'",
         "import os\nassert os.environ['PYTHON_APP_MODE'] == 'on'",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from helpers.native import scripted_binary
+from helpers.native import library, package, scripted_binary
 from helpers.wheels import make_wheel
 
 EXERCISE = 'exercises."alpha" = "smoke.py"\n'
@@ -162,3 +162,11 @@ def test_a_peers_fork_handler_that_raises_blocks_nothing(release):
     release.peers = [make_wheel(release.root / "other", "peer", {"peer.py": code})]
     release.add({"_core": ""}, code=f"{HEAD}import logging, random\nos.register_at_fork(before=lambda: None)")
     assert release.run() == 0, release.ran.text
+
+
+@pytest.mark.parametrize(("handler", "code"), [("signal(SIGABRT, SIG_DFL); abort();", 1), ("", 0)])
+def test_a_fork_while_nobody_collects_its_status(release, tmp_path, handler, code):
+    source = "#include <signal.h>\nAPI void start() { signal(SIGCHLD, SIG_IGN); pthread_atfork(0, 0, [] { %s }); }"
+    package(release.dist, "alpha", "lib.start()", [library(tmp_path, "forks", source % handler)])
+    assert release.run() == code, release.ran.text
+    assert all("loses its child" in error["message"] for error in release.errors)

@@ -92,7 +92,8 @@ def _how_it_fails(case: Case, whose: str) -> str:
     if attempt.within is not Within.SCRIPT and attempt.status is Status.EXCEPTION:
         return f"raises in {attempt.within}"
     if case.scenario.forks and attempt.phase is Phase.EXERCISE and not attempt.module:
-        return f"{_HOW[attempt.status]} when the process forks"
+        has_lost_its_child = attempt.error and attempt.error.type == "ChildProcessError"
+        return f"{'loses its child' if has_lost_its_child else _HOW[attempt.status]} when the process forks"
     return f"{_HOW[attempt.status]} {_WHEN[attempt.phase or Phase.IMPORT].format(whose)}"
 
 

@@ -60,9 +60,10 @@ def run_test(owner: Any, name: str, test: Any) -> BaseException | None:
         else:
             test()
     except BaseException as error:
-        if type(error).__name__ not in ("Skipped", "SkipTest"):
+        if type(error).__name__ in ("Skipped", "SkipTest"):
+            return error
+        if not any(getattr(marked, "__unittest_expecting_failure__", False) for marked in (test, owner)):
             raise
-        return error
     return None
 
 

@@ -210,13 +210,19 @@ class Probe:
         self.view.open_library(library, shared=False)
 
     def fork(self, _: str) -> None:
+        import mmap
+
+        has_run = mmap.mmap(-1, 1)
         child = os.fork()
         if child == 0:
+            has_run[0] = 1
             os._exit(0)
         try:
             status = os.waitpid(child, 0)[1]
-        except ChildProcessError:  # a package ignores SIGCHLD
-            return
+        except ChildProcessError:  # a package ignores SIGCHLD, or has collected the status itself
+            if has_run[0]:
+                return
+            raise ChildProcessError("a forked child died in a fork handler") from None
         if os.WIFSIGNALED(status):
             raise ChildProcessError(f"a forked child died of signal {os.WTERMSIG(status)}")
         if os.WEXITSTATUS(status):
