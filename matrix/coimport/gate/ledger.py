@@ -16,10 +16,10 @@ _RUN_AGAIN = "Run the cell again."
 
 def ledger_objections(evidence: Evidence, cell: Cell, config: Config) -> Iterator[Gap]:
     own = [entry for entry in evidence.ledger if not entry.is_peer]
-    listed = {(entry.distribution, entry.file) for entry in own}
+    listed = {(entry.distribution, _wherever_installed(entry.file)) for entry in own}
     files = [(binary.distribution, binary.file) for binary in evidence.binaries]
     files += [(wheel.distribution, wheel.file) for wheel in evidence.wheels]
-    if unlisted := [file for distribution, file in files if (distribution, file) not in listed]:
+    if unlisted := [file for owner, file in files if (owner, _wherever_installed(file)) not in listed]:
         yield Gap(f"the evidence does not say whether {some(unlisted)} was tested", _RUN_AGAIN)
     if not evidence.depth.has_run:
         return
@@ -32,6 +32,11 @@ def ledger_objections(evidence: Evidence, cell: Cell, config: Config) -> Iterato
             reason = f": {entry.reason}" if entry.reason else ""
             hint = f'Make it importable, or add "{module}" = "the reason" to [tool.coimport.excused].'
             yield Gap(f"no test loaded {module}{reason}", hint)
+
+
+def _wherever_installed(path: str) -> str:
+    """A wheel and its installation name the way to a file outside site-packages differently."""
+    return f"../{path.rpartition('/')[2]}" if path.startswith("../") else path
 
 
 def was_imported(wheel: WheelRecord, evidence: Evidence) -> bool:

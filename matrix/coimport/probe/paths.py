@@ -1,5 +1,6 @@
 """Turns the paths that a process reports into the inventory's short ones, and back."""
 
+import contextlib
 import functools
 import os
 import re
@@ -8,6 +9,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from coimport.hosts.base import Host
+from coimport.scan.formats.source import DamagedError
+from coimport.scan.installed import listed_files
+from coimport.scan.paths import is_named_like_library
 
 _resolved = functools.cache(Path.resolve)
 
@@ -55,4 +59,23 @@ class Paths:
                 prefix = f"{folder.as_posix()}/"
                 if local.lower().startswith(prefix.lower()):
                     return self._host.as_on_disk(folder, local[len(prefix) :])
-        return self._short.get(local, local)
+        return self._short.get(local) or self._beside_the_sites(local) or local
+
+    def _beside_the_sites(self, local: str) -> str | None:
+        """Name a library that a wheel installed into the environment's own folders, as its RECORD does."""
+        for site in self.sites if is_named_like_library(local) else ():
+            for folder in (site, _resolved(site)):
+                if len(folder.parents) > 2 and Path(local).is_relative_to(folder.parents[2]):
+                    short = Path(os.path.relpath(local, folder)).as_posix()
+                    if short in self._outside_files:
+                        return short
+        return None
+
+    @functools.cached_property
+    def _outside_files(self) -> set[str]:
+        files: set[str] = set()
+        for site in self.sites:
+            for info in site.glob("*.dist-info"):
+                with contextlib.suppress(DamagedError):  # the scan tells of it
+                    files.update(path for path in listed_files(info, "") if path.startswith("../"))
+        return files
