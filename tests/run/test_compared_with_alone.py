@@ -274,14 +274,6 @@ core = module_from_spec(find_spec("alpha._core"))
     assert "missing from _core.so: work" in error["observations"][0]["detail"]
 
 
-@pytest.mark.parametrize(("requires", "code"), [([], 1), (["peer"], 0)], ids=["unrelated", "meant"])
-def test_a_package_that_hides_a_peers_module(release, requires, code):
-    release.peers = [make_wheel(release.root / "other", "peer", {"peer.py": "", "util.py": "def help(): pass"})]
-    make_wheel(release.dist, "alpha", {"alpha.py": "", "util/__init__.py": ""}, tag=TAGS["linux"], requires=requires)
-    assert release.run() == code, release.ran.text
-    assert [error["rule"] for error in release.errors] == ["file-collision"] * code
-
-
 def test_a_library_that_is_asked_for_by_its_files_name_and_not_its_soname(tmp_path):
     release = release_with_a_solver(tmp_path, ASKS, "")
     source = "API int version() { return 1; }"

@@ -8,10 +8,11 @@ from enum import IntEnum, auto
 from coimport.model.binaries import Binary, Distribution, Inventory
 from coimport.model.findings import Culprit, Finding, Severity
 from coimport.model.targets import Platform
+from coimport.rules.evidence.import_names import rivals_for_a_name
 from coimport.rules.evidence.rule import Rule
 from coimport.rules.evidence.wording import command
 from coimport.scan.metadata import same_bytes
-from coimport.scan.paths import import_name, is_named_like_library, is_named_like_module, module_at
+from coimport.scan.paths import is_named_like_library, is_named_like_module
 from coimport.support.words import count
 
 # What sloppy packaging leaves in site-packages, and nobody imports.
@@ -64,26 +65,28 @@ def collisions(inventory: Inventory) -> Iterator[Finding]:
 
 
 def _shadowed_modules(inventory: Inventory) -> Iterator[Finding]:
-    """Find a name that is a package in one distribution and a module in another. An import gets only one of them."""
-    first_claims: dict[str, tuple[Distribution, str]] = {}
-    for other in inventory.distributions:
-        for path in other.files:
-            name = module_at(path) if path.endswith(".py") else import_name(path)
-            if not name or path.partition("/")[0].partition(".")[0] in _STRAY_TOPS:
-                continue
-            one, first_path = first_claims.setdefault(name, (other, path))
-            # Either may be meant to stand in for the other, as a compiled build of it is.
-            is_meant = one.name in other.requires or other.name in one.requires
-            if _coexist(one, other) and path not in one.files and first_path not in other.files and not is_meant:
-                yield Finding(
-                    RULE.name,
-                    Severity.WARNING,
-                    f"{one.name}'s {first_path} and {other.name}'s {path} are both {name}. An import gets only one.",
-                    (Culprit(one.name, first_path, one.version), Culprit(other.name, path, other.version)),
-                    today=f"install {one.name} and {other.name} in separate environments",
-                    maintainers="keep each distribution's modules inside a package of its own",
-                    reproduce=command("scan", [], [one, other]),
-                )
+    by_owners = defaultdict(list)
+    for first, second in rivals_for_a_name(inventory.distributions):
+        one, other = first.owner, second.owner
+        # Either may be meant to stand in for the other, as a compiled build of it is.
+        is_meant = one.name in other.requires or other.name in one.requires
+        are_stubs = _is_stub(first.path, one) and _is_stub(second.path, other)
+        is_stray = first.name.partition(".")[0] in _STRAY_TOPS or first.path in _STRAY_TOPS
+        if _coexist(one, other) and not (is_meant or are_stubs or is_stray):
+            by_owners[one.name, other.name].append((first, second))
+    for (name, other_name), pairs in by_owners.items():
+        first, second = pairs[0]
+        yield Finding(
+            RULE.name,
+            Severity.WARNING,
+            f"{name}'s {first.path} and {other_name}'s {second.path} both need the import name {first.name}. "
+            "Only one can have it.",
+            tuple(Culprit(claim.owner.name, claim.path, claim.owner.version) for claim in (first, second)),
+            today=f"install {name} and {other_name} in separate environments",
+            maintainers="keep each distribution's modules inside a package of its own",
+            reproduce=command("scan", [], [first.owner, second.owner]),
+            files=tuple(claim.path for claim, _ in pairs) if len(pairs) > 1 else (),
+        )
 
 
 def _loss(path: str, one: Distribution, other: Distribution, binary: Binary | None) -> _Loss | None:
