@@ -90,8 +90,10 @@ def test_an_exercise_is_an_ordinary_script(tmp_path, source):
         "class TestOne(abc.ABC):\n def test_it(self): fail()",
         "class TestOne:\n @staticmethod\n def test_it(): fail()",
         "class TestOne:\n @classmethod\n def test_it(cls): fail()",
+        "class TestOne:\n class TestTwo:\n  def test_it(self): fail()",
+        "class One(unittest.TestCase):\n def runTest(self): fail()",
     ],
-    ids=["inherited", "mixed-in", "metaclass", "static", "class"],
+    ids=["inherited", "mixed-in", "metaclass", "static", "class", "nested", "runTest"],
 )
 def test_every_test_of_an_exercises_class_is_called(tmp_path, source):
     source = f"import abc, unittest\ndef fail(): raise ValueError('was called')\n{source}"

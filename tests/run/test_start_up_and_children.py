@@ -164,7 +164,7 @@ def test_a_peers_fork_handler_that_raises_blocks_nothing(release):
     assert release.run() == 0, release.ran.text
 
 
-@pytest.mark.parametrize(("handler", "code"), [("signal(SIGABRT, SIG_DFL); abort();", 1), ("", 0)])
+@pytest.mark.parametrize(("handler", "code"), [("signal(SIGABRT, SIG_DFL); abort();", 1), ("_exit(0);", 1), ("", 0)])
 def test_a_fork_while_nobody_collects_its_status(release, tmp_path, handler, code):
     source = "#include <signal.h>\nAPI void start() { signal(SIGCHLD, SIG_IGN); pthread_atfork(0, 0, [] { %s }); }"
     package(release.dist, "alpha", "lib.start()", [library(tmp_path, "forks", source % handler)])

@@ -64,7 +64,7 @@ class Records:
             if gap := gap_of(outcome.attempt, describe(scenario)):
                 yield gap
             if names := outcome.attempt.unrun_tests:
-                hint = 'Give them no arguments, or run them with test-command = "pytest ...".'
+                hint = 'Make them plain functions with no arguments, or run them with test-command = "pytest ...".'
                 yield Gap(f"an exercise has tests that only pytest can run: {some(names)}", hint)
 
     def _failed(self) -> Iterator[Scenario]:

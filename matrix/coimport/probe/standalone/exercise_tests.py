@@ -27,15 +27,17 @@ def tests_in(namespace: dict[str, Any]) -> list[tuple[Any, str, Any]]:
 
 
 def tests_of_class(owner: Any) -> list[tuple[Any, str, Any]]:
-    """With those that it inherits, and its static and class methods."""
+    """With those that it inherits, its static and class methods, and those of the classes inside it."""
     methods: dict[str, Any] = {}
     for base in reversed(owner.__mro__):
         methods.update(vars(base))
     tests = []
     for name, method in methods.items():
-        if not name.startswith("test") or getattr(owner, "__abstractmethods__", None):
+        if getattr(owner, "__abstractmethods__", None):
             continue
-        if hasattr(getattr(owner, name), "__code__"):
+        if name.startswith("Test") and isinstance(method, type):
+            tests += tests_of_class(method)
+        elif name.startswith(("test", "runTest")) and hasattr(getattr(owner, name), "__code__"):
             tests.append((owner, name, method))
     return tests
 

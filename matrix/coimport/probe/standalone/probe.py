@@ -220,13 +220,13 @@ class Probe:
         try:
             status = os.waitpid(child, 0)[1]
         except ChildProcessError:  # a package ignores SIGCHLD, or has collected the status itself
-            if has_run[0]:
-                return
-            raise ChildProcessError("a forked child died in a fork handler") from None
+            status = 0
         if os.WIFSIGNALED(status):
             raise ChildProcessError(f"a forked child died of signal {os.WTERMSIG(status)}")
         if os.WEXITSTATUS(status):
             raise ChildProcessError(f"a forked child ended with exit code {os.WEXITSTATUS(status)}")
+        if not has_run[0]:
+            raise ChildProcessError("a forked child ended in a fork handler")
 
     def unload(self, library: str) -> None:
         handle = self.view.open_library(library, shared=False)
