@@ -17,3 +17,11 @@ def test_a_call_after_the_exercise_has_imported_such_a_peer(release, call, is_bl
     blamed = [(error["rule"], error["culprits"][0]["distribution"]) for error in release.errors]
     assert blamed == [("float-mode-changed", "alpha")] * is_blamed, release.ran.text
     assert release.gate.code == is_blamed
+
+
+def test_another_value_of_the_mode_that_the_peer_has_changed(release):
+    other_way = ROUNDS.replace("0x400, 0x400000", "0x800, 0x800000")
+    release.peers = [package(release.root / "other", "peer", ROUNDS)]
+    release.add({"_core": f"import ctypes, sys\nif 'peer' in sys.modules: {other_way}"})
+    error = release.one_error()
+    assert (error["rule"], error["culprits"][0]["file"]) == ("float-mode-changed", "alpha/_core.so")

@@ -28,16 +28,17 @@ class FloatModes:
             self.has_x87 = os.uname().machine == "x86_64" and WORD == 8 and hasattr(self.library, "fegetenv")
 
     def read(self) -> dict[str, str]:
+        """Give each mode's exact value, so that one package's change hides no other change of the same mode."""
         if self.has_x87:
             return self.from_registers()
         smallest, nudge = sys.float_info.min, sys.float_info.epsilon * 0.75
         modes = {
             "flush-to-zero": "on" if smallest / 2 == 0 else "off",
-            "rounding-mode": "nearest" if 1.0 + nudge > 1.0 and -1.0 - nudge < -1.0 else "directed",
+            "rounding-mode": f"up {1.0 + nudge > 1.0}, down {-1.0 - nudge < -1.0}",
         }
         if WINDOWS:
             control = function(self.library, "_controlfp", c_uint, c_uint, c_uint)(0, 0)
-            modes["float-traps"] = "on" if ~control & WINDOWS_TRAP_MASKS else "off"
+            modes["float-traps"] = hex(control & WINDOWS_TRAP_MASKS)
         return modes
 
     def from_registers(self) -> dict[str, str]:
@@ -48,8 +49,8 @@ class FloatModes:
         if ~x87 & X87_TRAP_MASKS:  # musl and old glibc mask the traps as they read them
             function(self.library, "fesetenv", c_int, c_void_p)(self.environment)
         return {
-            "flush-to-zero": "on" if sse & SSE_FLUSHING else "off",
-            "rounding-mode": "directed" if sse & SSE_ROUNDING or x87 & X87_ROUNDING else "nearest",
+            "flush-to-zero": hex(sse & SSE_FLUSHING),
+            "rounding-mode": hex(sse & SSE_ROUNDING | x87 & X87_ROUNDING),
             "x87-precision": hex(x87 & X87_PRECISION),
-            "float-traps": "on" if ~sse & SSE_TRAP_MASKS or ~x87 & X87_TRAP_MASKS else "off",
+            "float-traps": hex(sse & SSE_TRAP_MASKS | x87 & X87_TRAP_MASKS),
         }
