@@ -11,6 +11,7 @@ from coimport.errors import UsageError
 from coimport.model.scenarios import Exercise
 from coimport.rules.evidence.frames import is_in_exercise
 from coimport.support.files import read_text
+from coimport.support.syntax import parse_python
 
 _NO_MODULE = re.compile(r"No module named '([^'.]+)'")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -22,7 +23,7 @@ def read_exercises(paths: Mapping[str, Path]) -> dict[str, Exercise]:
         require_module_name(module)
         source = read_text(path)
         try:
-            statements = ast.parse(source).body
+            statements = parse_python(source).body
         except SyntaxError as error:
             raise UsageError(f"{path}, line {error.lineno}: {error.msg}", "Fix the exercise.") from error
         if not statements:
@@ -35,7 +36,7 @@ def does_something(exercise: Exercise) -> bool:
     """Say whether it has work of its own, or defines a test. The probe calls those, but no other function."""
     if has_statements(exercise.source):
         return True
-    for node in ast.walk(ast.parse(exercise.source)):
+    for node in ast.walk(parse_python(exercise.source)):
         if isinstance(node, _DEFINITIONS) and node.name.startswith("test"):
             return True
     return False
@@ -44,7 +45,7 @@ def does_something(exercise: Exercise) -> bool:
 def packages_imported_by(exercise: Exercise) -> set[str]:
     """Name the top-level packages of its own module and of its `import` statements."""
     modules = [exercise.module]
-    for node in ast.walk(ast.parse(exercise.source)):
+    for node in ast.walk(parse_python(exercise.source)):
         if isinstance(node, ast.Import):
             modules += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
@@ -54,7 +55,7 @@ def packages_imported_by(exercise: Exercise) -> set[str]:
 
 def has_statements(source: str | bytes) -> bool:
     """Say whether running it does more than import, define, and print such things as a version."""
-    return not all(map(_is_inert, ast.parse(source).body))
+    return not all(map(_is_inert, parse_python(source).body))
 
 
 def _is_inert(statement: ast.stmt) -> bool:

@@ -16,6 +16,7 @@ from coimport.model.attempts import Attempt, Phase, Status
 from coimport.model.faults import Crashed, Within
 from coimport.model.records import Excuse
 from coimport.model.scenarios import Scenario
+from coimport.support.syntax import parse_python
 
 _INSTRUCTION_SET = re.compile(
     r"(?<![a-z])(no)?(avx|s?sse|fma|amx|bmi|neon|sve|vsx)|x86_?64_?v\d|haswell|skylake|icelake|sapphire|znver|zen\d",
@@ -109,7 +110,7 @@ class Siblings:
         for package in with_parents(module)[:-1]:
             with contextlib.suppress(OSError, SyntaxError, ValueError):
                 source = self.runs.runner.locate(f"{package.replace('.', '/')}/__init__.py").read_bytes()
-                for statement in ast.parse(source).body:
+                for statement in parse_python(source).body:
                     words = re.findall(r"\w+", ast.unparse(statement))
                     if isinstance(statement, ast.If | ast.Try) and set(leaves) <= set(words):
                         return True

@@ -1,6 +1,5 @@
 """Windows. A supervisor script starts each process, so that the same code runs natively and inside Wine."""
 
-import ast
 import os
 import re
 import subprocess
@@ -18,6 +17,7 @@ from coimport.model.environments import Environment
 from coimport.support.parallel import cores
 from coimport.support.process_tree import base_python
 from coimport.support.processes import Finished, run_process
+from coimport.support.syntax import parse_literal
 
 SUPERVISOR = Path(__file__).with_name("standalone") / "supervisor.py"
 SUPERVISOR_GRACE = 60.0
@@ -164,7 +164,7 @@ class WindowsHost:
             with stopping_if_hung(launch, stop):
                 finished = self.start_supervisor(launch, request, stop)
             try:
-                ended = ast.literal_eval(answer.read_text("ascii"))
+                ended = parse_literal(answer.read_text("ascii"))
             except (OSError, ValueError, SyntaxError) as error:
                 hint = "Run `coimport doctor`, and try again."
                 raise IncompleteError("a Windows process could not be supervised", hint, finished.tail()) from error

@@ -1,6 +1,5 @@
 """Finds a CPython that this machine can run for a platform."""
 
-import ast
 import functools
 import os
 import re
@@ -17,6 +16,7 @@ from coimport.model.environments import Environment, Interpreter
 from coimport.model.targets import DEFAULT_ARCH, Depth, Platform, Target, host_target, normal_arch
 from coimport.support.conda import conda_python
 from coimport.support.processes import run_process
+from coimport.support.syntax import parse_literal
 
 OLDEST = (3, 8)
 _OLDEST_FREE_THREADED = 13
@@ -120,7 +120,7 @@ def inspect_environment(python: str) -> Environment:
     answer = re.search(r"^coimport:(.*)$", finished.output, re.MULTILINE)
     if not answer:
         raise UsageError(f"{python} is not a working Python 3", hint, finished.tail(5))
-    implementation, version, machine, flags, executable, prefix, folders, scripts = ast.literal_eval(answer[1])
+    implementation, version, machine, flags, executable, prefix, folders, scripts = parse_literal(answer[1])
     if implementation != "cpython" or version < OLDEST:
         raise UsageError(f"{python} is {implementation} {version[0]}.{version[1]}", hint)
     host = host_target()

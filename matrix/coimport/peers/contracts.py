@@ -1,6 +1,5 @@
 """The scenarios that try a contract, and what each one's process says about the promise."""
 
-import ast
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from coimport.model.attempts import Attempt, Phase, Status
 from coimport.model.results import Promise
 from coimport.model.scenarios import Ending, Exercise, Scenario
 from coimport.peers.profiles import Duty
+from coimport.support.syntax import parse_literal
 
 _DETAIL_COLUMNS = 300
 _LISTING = "coimport_note('parts', ascii([str(part) for part in parts()]))"
@@ -44,7 +44,7 @@ def _scenario(duty: Duty, models: Mapping[str, object], last_step: str) -> Scena
 def parts_of(listing: Attempt) -> list[str] | None:
     if listing.status is not Status.PASS or "parts" not in listing.notes:
         return None
-    return list(dict.fromkeys(ast.literal_eval(listing.notes["parts"])))
+    return list(dict.fromkeys(parse_literal(listing.notes["parts"])))
 
 
 def outcome_of(attempt: Attempt) -> Outcome:

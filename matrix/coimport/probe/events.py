@@ -1,6 +1,5 @@
 """Parses the log that the watcher and the recorder write. A process can die, or scribble on it, at any byte."""
 
-import ast
 import contextlib
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -12,6 +11,7 @@ from coimport.model.attempts import Change, Frame, Members, Phase, Step, Tests, 
 from coimport.model.faults import Raised, Within
 from coimport.model.libraries import is_coimports_own, is_system_library
 from coimport.probe.log import Fault, FaultKind, Log, Milestone, RecorderLine, Teardown, Traceback
+from coimport.support.syntax import parse_literal
 
 _GLIBC_FRAME = re.compile(r"(.*)\(([^()+]*?)(?:[+-]0x([0-9a-f]+))?\) ?\[0x[0-9a-f]+\]")
 _FORKED = re.compile(rb"\{'kind': 'forked', 'pid': \d+, 'log': '([\w.-]+)', 'size': (\d+)")
@@ -82,7 +82,7 @@ class _Reader:
 
     def read_line(self, line: str) -> None:
         if line.startswith("{'kind'"):
-            event = ast.literal_eval(line)
+            event = parse_literal(line)
             self.log.last_fault = None
             self.watcher_event(event)
         elif line.startswith("!"):

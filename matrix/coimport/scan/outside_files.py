@@ -10,6 +10,7 @@ from coimport.scan.formats.source import DamagedError
 from coimport.scan.installed import editable_project, files_under, read_bytes
 from coimport.scan.paths import is_named_like_library, path_entries
 from coimport.support.files import local_path
+from coimport.support.syntax import parse_python
 
 _NOT_SOURCES = frozenset({"__pycache__", "build", "dist", "node_modules", "site-packages", "venv"})
 _MESON_PLAN = "meson-info/intro-install_plan.json"
@@ -67,7 +68,7 @@ def _import_root(file: Path, root: Path) -> Path:
 def _meson_build_folder(loader: Path) -> Path | None:
     """Find the build folder among the arguments of the call that ends meson-python's loader."""
     try:
-        call = ast.parse(read_bytes(loader)).body[-1]
+        call = parse_python(read_bytes(loader)).body[-1]
     except (SyntaxError, ValueError, IndexError, RecursionError):
         return None
     folders = []

@@ -3,11 +3,11 @@
 import ast
 import functools
 import re
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from coimport.scan.paths import module_at
+from coimport.support.syntax import parse_python
 
 _OPENS_LIBRARIES = re.compile(rb"CDLL|WinDLL|PyDLL|[cn]dll\.|LoadLibrary|load_library|dlopen")
 _LISTS_FILES = re.compile(rb"glob\(|listdir\(|iterdir\(|scandir\(|walk\(")
@@ -87,8 +87,7 @@ class PythonCode:
 def parse_imports(source: bytes, path: str) -> list[Import]:
     """List the imports of the file at `path`. A file that this Python cannot parse has none."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
+        tree = parse_python(source)
         return list(_imports_under(tree, path.split("/")[:-1], is_certain=True, is_caught=False))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return []

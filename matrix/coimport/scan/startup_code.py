@@ -3,9 +3,9 @@
 import ast
 import re
 import sys
-import warnings
 
 from coimport.model.binaries import Binary
+from coimport.support.syntax import parse_python
 
 MAX_CODE_BYTES = 1 << 20
 _MAX_STUB_BYTES = 4096
@@ -27,8 +27,7 @@ def declares_namespace(code: str) -> bool:
     if len(code) > _MAX_STUB_BYTES or not _DECLARATION.search(code):
         return False
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(code)
+        tree = parse_python(code)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
     return not any(map(_offers_something, ast.walk(tree)))
