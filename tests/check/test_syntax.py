@@ -5,6 +5,7 @@ import gc
 import threading
 
 import pytest
+
 from coimport.support.syntax import parse_literal, parse_python
 
 

@@ -59,6 +59,13 @@ def softened_failure(found):
     found["findings"] = [CLASH | {"severity": "warning"}]
 
 
+def one_entry_for_two_outside_files(found):
+    for folder in ("one", "two"):
+        found["binaries"].append(found["binaries"][0] | {"file": f"../data/lib/{folder}/libx.so", "module": None})
+    entry = next(entry for entry in found["ledger"] if entry["module"] == "tiny")
+    found["ledger"].append(entry | {"file": "../../one/libx.so", "module": None})
+
+
 def module_entry(**values):
     return evidence(lambda found: next(e for e in found["ledger"] if e["module"] == "tiny").update(values))
 
@@ -106,6 +113,7 @@ DAMAGES = [
     (3, "does not say whether", evidence(lambda found: found.pop("ledger"))),
     (3, "from an earlier coimport", evidence(lambda found: found.pop("roster"))),
     (3, "does not say whether tiny.cpython", stating(ledger=[])),
+    (3, "whether ../data/lib/two/libx.so was", evidence(one_entry_for_two_outside_files)),
     (3, "no test loaded tiny: no GPU", module_entry(state="left-out", reason="no GPU")),
     (3, "no test loaded tiny", module_entry(state="scanned", excused=True)),
     (3, "state has an unexpected value", module_entry(state="trusted")),

@@ -105,8 +105,10 @@ class Inquiry:
             here = [unit for unit in self.units if set(unit.modules) & set(scenario.order)]
             own = {unit.distribution for unit in here if unit.is_own}
             gone = {module for clash in clashes if clash & own for module in modules_of_partners(clash, here)}
+            if not gone:
+                continue
             rest = self.composer.variant(scenario, [module for module in scenario.order if module not in gone])
-            if gone and rest != scenario and not self.is_one_unit(rest):
+            if rest != scenario and not self.is_one_unit(rest):
                 others.append(rest)
         return list(dict.fromkeys(others))
 

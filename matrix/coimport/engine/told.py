@@ -35,9 +35,9 @@ class Told:
 
 
 def already_told(fault: Attempt, scenario: Scenario, told: Iterable[Told], seen: Seen) -> Told | None:
-    fitting = []
+    fitting, its_signature = [], signature(fault)
     for one in told:
-        if one.fault != signature(fault) or not one.distributions <= _present(fault, scenario, seen):
+        if one.fault != its_signature or not one.distributions <= _present(fault, scenario, seen):
             continue
         if scenario.command or one.modules <= set(scenario.order):
             fitting.append(one)

@@ -1,13 +1,14 @@
 """Whether a cell's ledger accounts for every native binary of its wheels."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from coimport.model.config import Config
 from coimport.model.findings import Gap
 from coimport.model.ledger import LedgerEntry
 from coimport.model.plans import Cell
 from coimport.model.records import Excuse
-from coimport.model.results import Evidence, WheelRecord
+from coimport.model.results import BinaryRecord, Evidence, WheelRecord
 from coimport.support.words import some
 
 _NOT_ON_THIS_MACHINE = (Excuse.FOR_ANOTHER_CPU, Excuse.NEEDS_TKINTER)
@@ -16,10 +17,7 @@ _RUN_AGAIN = "Run the cell again."
 
 def ledger_objections(evidence: Evidence, cell: Cell, config: Config) -> Iterator[Gap]:
     own = [entry for entry in evidence.ledger if not entry.is_peer]
-    listed = {(entry.distribution, _wherever_installed(entry.file)) for entry in own}
-    files = [(binary.distribution, binary.file) for binary in evidence.binaries]
-    files += [(wheel.distribution, wheel.file) for wheel in evidence.wheels]
-    if unlisted := [file for owner, file in files if (owner, _wherever_installed(file)) not in listed]:
+    if unlisted := _unlisted_files(evidence, own):
         yield Gap(f"the evidence does not say whether {some(unlisted)} was tested", _RUN_AGAIN)
     if not evidence.depth.has_run:
         return
@@ -32,6 +30,19 @@ def ledger_objections(evidence: Evidence, cell: Cell, config: Config) -> Iterato
             reason = f": {entry.reason}" if entry.reason else ""
             hint = f'Make it importable, or add "{module}" = "the reason" to [tool.coimport.excused].'
             yield Gap(f"no test loaded {module}{reason}", hint)
+
+
+def _unlisted_files(evidence: Evidence, ledger: Sequence[LedgerEntry]) -> list[str]:
+    """An entry answers for one file only, even if several outside site-packages have its name."""
+    entries = Counter((entry.distribution, _wherever_installed(entry.file)) for entry in ledger)
+    records: list[BinaryRecord | WheelRecord] = [*evidence.binaries, *evidence.wheels]
+    unlisted = []
+    for record in records:
+        key = (record.distribution, _wherever_installed(record.file))
+        entries[key] -= 1
+        if entries[key] < 0:
+            unlisted.append(record.file)
+    return unlisted
 
 
 def _wherever_installed(path: str) -> str:
