@@ -20,6 +20,8 @@ _OWN_TAG = next(iter(platform_tags())) if HERE != "linux" else f"linux_{host_tar
 # For one Python, since `run` tries each that a tag admits.
 _PYTHON = "cp{0}-cp{0}".format(sysconfig.get_config_var("py_version_nodot"))
 TAGS = {"linux": f"{_PYTHON}-linux_x86_64", "windows": f"{_PYTHON}-win_amd64", HERE: f"{_PYTHON}-{_OWN_TAG}"}
+# FE_DOWNWARD on x86-64, and FE_UPWARD on Arm. Each refuses the other.
+ROUNDS = "[__import__('ctypes').CDLL('libm.so.6').fesetround(mode) for mode in (0x400, 0x400000)]"
 PRELUDE = """
 #include <stdio.h>
 #include <stdlib.h>

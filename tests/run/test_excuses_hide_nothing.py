@@ -3,11 +3,10 @@
 import pytest
 
 from helpers.adopters import offline_index
-from helpers.native import package, solver_user
+from helpers.native import ROUNDS, package, solver_user
 from helpers.wheels import make_wheel
 
 BESIDE = "any(name in __import__('sys').modules for name in {!r})"
-ROUNDS = "[__import__('ctypes').CDLL('libm.so.6').fesetround(mode) for mode in (0x400, 0x400000)]"
 TESTS = 'test-command = "python {project}/check.py"\n'
 
 

@@ -2,10 +2,8 @@
 
 import pytest
 
-from helpers.native import package
+from helpers.native import ROUNDS, package
 
-# FE_DOWNWARD on x86-64, and FE_UPWARD on Arm. Each refuses the other.
-ROUNDS = "[ctypes.CDLL('libm.so.6').fesetround(mode) for mode in (0x400, 0x400000)]"
 EXERCISE = 'exercises."alpha" = "smoke.py"\n'
 
 

@@ -2,15 +2,13 @@
 
 import pytest
 
-from helpers.native import library, package, scripted_binary
+from helpers.native import ROUNDS, library, package, scripted_binary
 from helpers.wheels import make_wheel
 
 EXERCISE = 'exercises."alpha" = "smoke.py"\n'
 TESTS = 'test-command = "python {project}/smoke.py"\n'
 HEAD = "import atexit, ctypes, os, subprocess, sys, threading\n"
 THREAD_FAILS = "thread = threading.Thread(target=lambda: 1 / 0); thread.start(); thread.join()"
-# FE_DOWNWARD on x86-64, and FE_UPWARD on Arm. Each refuses the other.
-ROUNDS = "[ctypes.CDLL('libm.so.6').fesetround(mode) for mode in (0x400, 0x400000)]"
 ROUNDS_IN_ONE_LINE = "import ctypes; to = ctypes.CDLL('libm.so.6').fesetround; to(0x400); to(0x400000)"
 CRASHES_AT_EOF = "[sys.executable, '-c', 'import os, sys; sys.stdin.read(); os.abort()']"
 CRASHES = "[sys.executable, '-c', 'import os; os.abort()']"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from coimport.model.attempts import Attempt, Phase, Step
 from coimport.model.binaries import Binary
 from coimport.rules.evidence.case import Seen
-from coimport.rules.evidence.namesakes import first_namesake
+from coimport.rules.evidence.namesakes import first_namesake, opened_by_name
 from coimport.scan.metadata import same_bytes
 
 
@@ -20,15 +20,13 @@ def handed_in(seen: Seen) -> Iterator[Displaced]:
     """Find each `dlopen` of the release's that the recorder saw get another wheel's copy. It needs no run alone."""
     (attempt,) = seen.attempts
     for step in attempt.steps:
-        for asker_path, copy_path in step.handed:
-            asker, copy = seen.binaries.get(asker_path), seen.binaries.get(copy_path)
-            if not (asker and copy) or asker.distribution not in seen.release:
+        for asker, own, copy in opened_by_name(seen, step):
+            if asker.distribution not in seen.release:
                 continue
             # A wheel may mean to use its dependency's copy. Only its run alone can tell.
             if copy.distribution in (asker.distribution, *seen.process.required_by(asker.distribution)):
                 continue
-            own = seen.process.intended(asker, copy.library_name or copy.name)
-            if not own or own.distribution not in seen.release or own.distribution == copy.distribution:
+            if own.distribution not in seen.release or own.distribution == copy.distribution:
                 continue
             if not same_bytes(own.digest, copy.digest) and _answers_to_its_name(seen, copy):
                 yield Displaced(own, copy, step)

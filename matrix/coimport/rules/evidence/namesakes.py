@@ -62,13 +62,15 @@ def steps_that_need(case: Seen) -> dict[str, Step]:
 
 def _asked_for_in(case: Seen, step: Step) -> list[Binary]:
     """List the bundled libraries that a `dlopen` by name meant, where it got an equal copy."""
-    libraries = []
+    return [own for _, own, copy in opened_by_name(case, step) if same_bytes(own.digest, copy.digest)]
+
+
+def opened_by_name(seen: Seen, step: Step) -> Iterator[tuple[Binary, Binary, Binary]]:
+    """For each `dlopen` that the recorder saw: who asked, the library that it came with, and the copy that it got."""
     for asker_path, copy_path in step.handed:
-        asker, copy = case.binaries.get(asker_path), case.binaries.get(copy_path)
-        own = case.process.intended(asker, copy.library_name or copy.name) if asker and copy else None
-        if own and copy and same_bytes(own.digest, copy.digest):
-            libraries.append(own)
-    return libraries
+        asker, copy = seen.binaries.get(asker_path), seen.binaries.get(copy_path)
+        if asker and copy and (own := seen.process.intended(asker, copy.library_name or copy.name)):
+            yield asker, own, copy
 
 
 def first_namesake(case: Seen, own: Binary) -> Binary | None:
