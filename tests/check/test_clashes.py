@@ -154,3 +154,15 @@ def test_a_large_packages_unusable_modules_are_passed_over_with_a_warning(tmp_pa
         [f"alpha/_b{MODULE}", f"alpha/_c{MODULE}"],
     )
     assert ["alpha._d", "alpha._a"] in [record["order"] for record in ran.result["scenarios"]]
+
+
+@linux_only
+def test_two_libraries_that_use_up_the_static_tls_are_both_named(tmp_path):
+    source = 'static __thread char room[1200] __attribute__((tls_model("initial-exec"))); API char *f() {return room;}'
+    wheels = []
+    for name in ("alpha", "beta"):
+        libraries = [library(tmp_path, f"{name}_plain", ""), library(tmp_path, f"{name}_tls", source)]
+        wheels.append(package(tmp_path, name, f"ctypes.CDLL(here + '/{name}_tls.so')", libraries))
+    ran = check(*wheels)
+    assert ran.rules == ["static-tls-exhausted"], ran.text
+    assert sorted(files_of(ran.first)) == ["alpha/alpha_tls.so", "beta/beta_tls.so"]

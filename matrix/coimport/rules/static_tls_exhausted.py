@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from coimport.model.findings import Culprit
 from coimport.model.scenarios import Experiment
 from coimport.rules.evidence.case import Case, Cause
-from coimport.rules.evidence.frames import culprit_for_module, name
+from coimport.rules.evidence.frames import name, package_of
 from coimport.rules.evidence.hooks import load_at_start
 from coimport.rules.evidence.loader_errors import library_called, loader_errors
 from coimport.rules.evidence.rule import Rule
@@ -40,8 +40,23 @@ def _earlier_packages(case: Case, library: Culprit) -> list[Culprit]:
     """Return the other packages of a scenario that was shrunk, each of which the failure needs."""
     if case.scenario.command:
         return []
-    others = [culprit_for_module(module, case.attempt, case.inventory) for module in case.scenario.order]
-    return [other for other in others if not case.are_related(other.distribution, library.distribution)]
+    refused = _refused_in_the_other_order(case)
+    others = []
+    for module in case.scenario.order:
+        package = package_of(module, case.attempt, case.inventory)
+        if not case.are_related(package.distribution, library.distribution):
+            others.append(refused.get(package.distribution, package))
+    return others
+
+
+def _refused_in_the_other_order(case: Case) -> dict[str, Culprit]:
+    """Only this shows which of a package's libraries takes from the reserve."""
+    refused = {}
+    for path, error in case.reverse.failed_loads.items() if case.reverse else ():
+        if refusal := _REFUSAL.search(error.message):
+            library = library_called(case, refusal[1], path)
+            refused[library.distribution] = library
+    return refused
 
 
 def _experiments(library: Culprit) -> list[Experiment]:
