@@ -68,6 +68,7 @@ def test_without_a_recorder_all_but_the_guards_are_caught(tmp_path):
     ran = run_a_healthy_project(tmp_path, env={"COIMPORT_NO_RECORDER": "1"})
     assert ran.code == 0, ran.text
     assert names_of(ran.result["cells"][0]["controls"]) == WITHOUT_THE_GUARD
+    assert "ran without the teardown guard" in ran.text
 
 
 @pytest.mark.parametrize("platform", ["linux", pytest.param("windows", marks=pytest.mark.slow)])

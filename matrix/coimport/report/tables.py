@@ -102,6 +102,8 @@ def not_tried(result: Result) -> list[str]:
     lines = list(result.not_tried)
     for cell in result.cells:
         lines += cell.not_tried
+        if cell.without_recorder and cell.depth.has_run:
+            lines.append(f"{cell.cell} ran without the teardown guard, because COIMPORT_NO_RECORDER was set.")
     return list(dict.fromkeys(lines))
 
 
