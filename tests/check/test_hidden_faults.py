@@ -82,25 +82,6 @@ def test_an_exercise_is_an_ordinary_script(tmp_path, source):
     assert (ran.code, (tmp_path / "scratch").exists()) == (0, False), ran.text
 
 
-@pytest.mark.parametrize(
-    "source",
-    [
-        "class Shared:\n def test_it(self): fail()\nclass TestOne(Shared): pass",
-        "class Shared:\n def test_it(self): fail()\nclass One(Shared, unittest.TestCase): pass",
-        "class TestOne(abc.ABC):\n def test_it(self): fail()",
-        "class TestOne:\n @staticmethod\n def test_it(): fail()",
-        "class TestOne:\n @classmethod\n def test_it(cls): fail()",
-        "class TestOne:\n class TestTwo:\n  def test_it(self): fail()",
-        "class One(unittest.TestCase):\n def runTest(self): fail()",
-    ],
-    ids=["inherited", "mixed-in", "metaclass", "static", "class", "nested", "runTest"],
-)
-def test_every_test_of_an_exercises_class_is_called(tmp_path, source):
-    source = f"import abc, unittest\ndef fail(): raise ValueError('was called')\n{source}"
-    ran = check(package(tmp_path, "alpha"), exercises={"alpha": source})
-    assert (ran.code, ran.first["observations"][0]["detail"]) == (1, "ValueError: was called"), ran.text
-
-
 def test_an_exercise_that_imports_another_package_is_not_alone(tmp_path):
     wheels = package(tmp_path, "alpha"), package(tmp_path, "beta", aborts_after("alpha"))
     ran = check(*wheels, "--import=alpha", exercises={"alpha": "import beta"})

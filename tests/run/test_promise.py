@@ -223,7 +223,7 @@ def test_a_peer_with_no_module_that_can_be_imported(release, tmp_path):
 def test_an_exercise_with_a_test_that_takes_an_argument(release):
     release.add({"_core": ""})
     assert release.run(EXERCISE, {"smoke.py": "def test_one(): pass\ndef test_two(size): pass"}) == 3
-    assert "only pytest can run: test_two" in release.gate.text
+    assert "cannot call: test_two" in release.gate.text
 
 
 def test_builds_that_the_package_chooses_among_need_no_config(release):

@@ -64,8 +64,8 @@ class Records:
             if gap := gap_of(outcome.attempt, describe(scenario)):
                 yield gap
             if names := outcome.attempt.unrun_tests:
-                hint = 'Make them plain functions with no arguments, or run them with test-command = "pytest ...".'
-                yield Gap(f"an exercise has tests that only pytest can run: {some(names)}", hint)
+                hint = 'Call them there, make them functions with no arguments, or use test-command = "pytest ...".'
+                yield Gap(f"an exercise has tests that coimport cannot call: {some(names)}", hint)
 
     def _failed(self) -> Iterator[Scenario]:
         """List the scenarios that failed, without experiments, which are no program of a user's."""

@@ -49,8 +49,8 @@ def rewrite(node: Any) -> None:
     if kind in ("Module", *FUNCTIONS):
         start = length_of_preamble(node.body)
         body = node.body[start:]
-        if kind != "Module" and node.name.startswith("test"):
-            body.insert(0, telling(f"called.add({node.name!r})", node))
+        if kind != "Module" and node.name.startswith(("test", "runTest")):
+            body.insert(0, telling("enter_test()", node))
         node.body[start:] = watched(body)
     elif kind in ("Try", "TryStar", "With", "AsyncWith"):
         node.body = watched(node.body)

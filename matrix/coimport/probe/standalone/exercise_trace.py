@@ -13,6 +13,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from coimport.probe.standalone.exercise_tests import Call, call_in
+else:
+    from exercise_tests import call_in
+
 MOST_EXCEPTIONS = 200
 EXPRESSIONS = ("<lambda>", "<genexpr>", "<listcomp>", "<setcomp>", "<dictcomp>")
 
@@ -23,7 +27,7 @@ class ExerciseTrace:
     def __init__(self, module: str = "") -> None:
         self.module = module
         self.telling_file = ""  # the exercise's path, if it was compiled to tell of its exceptions
-        self.called: set[str] = set()  # the exercise's functions
+        self.called: set[Call] = set()  # the exercise's tests
         self.raised: list[tuple[str, int, str]] = []  # in order, on its own thread
         self.counts: dict[tuple[str, int, str], int] = {}  # on any thread
         self.thread = _thread.get_ident()
@@ -40,7 +44,9 @@ class Listener:
 
     def __init__(self, trace: ExerciseTrace, tracer: Tracer, log: Any) -> None:
         self.trace, self.tracer, self.log = trace, tracer, log
-        self.called = trace.called
+
+    def enter_test(self) -> None:
+        self.trace.called.add(call_in(sys._getframe(1)))
 
     def note(self) -> None:
         kind, _, traceback = sys.exc_info()
@@ -84,7 +90,8 @@ class Tracer:
 
     def on_call(self, frame: Any, _event: str, _argument: Any) -> Any:
         if trace := self.traces.get(id(frame.f_globals)):
-            trace.called.add(frame.f_code.co_name)
+            if frame.f_code.co_name.startswith(("test", "runTest")):
+                trace.called.add(call_in(frame))
             if frame.f_code.co_filename == trace.telling_file and frame.f_code.co_name not in EXPRESSIONS:
                 return None
         if trace or expects_an_exception(frame):

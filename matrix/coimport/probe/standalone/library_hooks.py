@@ -64,6 +64,7 @@ def watch_unittest(runner: Any, log: EventLog) -> None:
         log("testing")
         result = run(self, suite)
         failed = [test.id() for test, _ in (*result.failures, *result.errors)]
+        failed += [test.id() for test in result.unexpectedSuccesses]
         log("tests", passed=max(result.testsRun - len(result.skipped) - len(failed), 0), failed=failed)
         FAILED_TESTS.extend(failed)
         return result

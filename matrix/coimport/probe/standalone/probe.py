@@ -12,7 +12,13 @@ if TYPE_CHECKING:
 
     from coimport.probe.standalone.event_log import describe, facts_of, flush_output
     from coimport.probe.standalone.exercise_code import LISTENER, compile_telling
-    from coimport.probe.standalone.exercise_tests import line_that_did_not_mean_it, needs_pytest, run_test, tests_in
+    from coimport.probe.standalone.exercise_tests import (
+        line_that_did_not_mean_it,
+        needs_pytest,
+        run_test,
+        tests_in,
+        was_called,
+    )
     from coimport.probe.standalone.exercise_trace import ExerciseTrace, Listener, Tracer
     from coimport.probe.standalone.library_hooks import FAILED_TESTS
     from coimport.probe.standalone.process_state import signals
@@ -20,7 +26,7 @@ if TYPE_CHECKING:
 else:
     from event_log import describe, facts_of, flush_output
     from exercise_code import LISTENER, compile_telling
-    from exercise_tests import line_that_did_not_mean_it, needs_pytest, run_test, tests_in
+    from exercise_tests import line_that_did_not_mean_it, needs_pytest, run_test, tests_in, was_called
     from exercise_trace import ExerciseTrace, Listener, Tracer
     from library_hooks import FAILED_TESTS
     from process_state import signals
@@ -175,7 +181,7 @@ class Probe:
                 self.tell_if_cut_short(ending, source, path)
             if FAILED_TESTS:  # a runner only prints that
                 raise AssertionError(f"the exercise ran tests that failed: {', '.join(FAILED_TESTS[:3])}")
-            self.run_uncalled_tests(module, namespace, source, path)
+            self.run_uncalled_tests(module, tests_in(namespace, code), source, path)
         finally:
             self.tracer.pause()
         if self.request["ending"] == "daemon-thread":
@@ -185,23 +191,22 @@ class Probe:
         if line := line_that_did_not_mean_it(ending, source, path):
             self.log("cut-short", line=line)
 
-    def run_uncalled_tests(self, module: str, namespace: dict[str, Any], source: str, path: str) -> None:
+    def run_uncalled_tests(self, module: str, tests: list[tuple[Any, str, Any]], source: str, path: str) -> None:
         """Run the tests that an exercise only defines, and tell of those that cannot be run without pytest."""
-        tests, called = tests_in(namespace), self.trace.called
-        called_itself = set(called)
+        called_itself = set(self.trace.called)
         did_something = not tests
         unrun = []
         for owner, name, test in tests:
-            if name in called_itself:
+            if was_called(owner, name, test, called_itself):
                 did_something = True
             elif needs_pytest(owner, test):
-                unrun.append(name)
+                unrun.append((owner, name, test))
             elif skip := run_test(owner, name, test):
                 self.tell_if_cut_short(skip, source, path)
             elif not getattr(owner, "__unittest_skip__", False):
                 did_something = True
-        for name in unrun:
-            if name not in called:  # or else another test used it as a helper
+        for owner, name, test in unrun:
+            if not was_called(owner, name, test, self.trace.called):  # or else another test used it as a helper
                 self.log("unrun-test", name=name)
         if not did_something:
             self.log("idle", module=module)
