@@ -95,3 +95,22 @@ def test_an_exercise_that_imports_the_peer_is_no_measure_of_a_modules_names(tmp_
     release.add({"_core": "", "_lazy": "import sys\nif 'peer' not in sys.modules: step = len"})
     assert release.run(EXERCISE, {"use.py": "import peer, alpha._lazy\nlen('')"}) == 1, release.ran.text
     assert release.errors[0]["observations"][0]["detail"].endswith(": step")
+
+
+@pytest.mark.parametrize("how", ["link", "dlopen"])
+@pytest.mark.parametrize("peer_asks_by_name", [True, False])
+def test_a_library_answers_to_its_files_name_once_it_was_asked_for_so(tmp_path, how, peer_asks_by_name):
+    own = solver(tmp_path / "own", "API int version() { return 1; }")
+    theirs = library(tmp_path / "theirs", "libsolver", "API int version() { return 2; }", flags=["-Wl,-soname,other"])
+    asker = library(tmp_path, "user", ASKS, flags=["-Wl,-rpath,$ORIGIN"])
+    release = Release(tmp_path)
+    if peer_asks_by_name:
+        release.peers = [package(tmp_path / "native", "peer", "lib.run()", [asker, theirs])]
+    else:
+        release.peers = [package(tmp_path / "native", "peer", "", [theirs])]
+    source = 'extern "C" int version(); API int run() { return version(); }'
+    linked = library(tmp_path / "own", "user", source, flags=[own, "-Wl,-rpath,$ORIGIN"])
+    files = {"alpha/libsolver.so": own, "alpha/user.so": linked if how == "link" else asker}
+    make_wheel(release.dist, "alpha", files | {"alpha/__init__.py": USER + "user.run()"}, tag=TAGS["linux"])
+    assert release.run() == peer_asks_by_name, release.ran.text
+    assert [error["rule"] for error in release.errors] == ["library-name-clash"] * peer_asks_by_name

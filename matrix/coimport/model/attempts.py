@@ -115,8 +115,8 @@ class Step:
     imports: tuple[str, ...] = field(default=(), metadata={"saved": False})  # installed packages, by an exercise
     on_main_thread: bool = field(default=True, metadata={"saved": False})
     glimpsed: tuple[str, ...] = field(default=(), metadata={"saved": False})  # first seen just before a `dlclose`
-    # Each binary that called `dlopen` with a bare name, and the loaded library that had that name.
-    handed: tuple[tuple[str, str], ...] = field(default=(), metadata={"saved": False})
+    # Each binary that called `dlopen` with a bare name, the loaded library that had that name, and the name.
+    handed: tuple[tuple[str, str, str], ...] = field(default=(), metadata={"saved": False})
 
     @property
     def ever_loaded(self) -> tuple[str, ...]:

@@ -340,8 +340,8 @@ class _Reader:
             case "glimpsed":
                 self.add_glimpsed(self.shorten(text))
             case "handed":
-                asker, library = map(self.shorten, text.split("\t"))
-                self.amend(handed=(*log.steps[-1].handed, (asker, library)))
+                asker, library, name = text.split("\t")
+                self.amend(handed=(*log.steps[-1].handed, (self.shorten(asker), self.shorten(library), name)))
             case "module":
                 self.add_loaded([path])
             case _:

@@ -19,7 +19,7 @@ from coimport.model.findings import Finding, Severity
 from coimport.model.libraries import file_name, is_system_library
 from coimport.model.scenarios import Experiment, Scenario
 from coimport.rules import stale_msvc_runtime
-from coimport.rules.evidence.asked_by_name import displaced_in, handed_in
+from coimport.rules.evidence.asked_by_name import displaced_in, handed_in, shared_name
 from coimport.rules.evidence.case import Case, Cause, Seen
 from coimport.rules.evidence.frames import culprit_at, faulting_stack, libraries_on
 from coimport.rules.evidence.namesakes import Namesake, first_namesake, namesakes_in, steps_that_need
@@ -211,8 +211,7 @@ def notices(_scenario: Scenario, seen: Seen) -> Iterator[Attempt]:
         step = steps[namesake.user.path]
         words = f"{namesake.user.name} is handed {copy.distribution}'s {copy.name}, and not its own"
         yield attempt.failing(Damage(RULE.name, own.path, words), step.phase, step.module, namesake.user.path)
-    for own, copy, step in itertools.chain(handed_in(seen), displaced_in(seen)):
-        name = own.library_name or own.name
+    for own, copy, name, step in itertools.chain(handed_in(seen), displaced_in(seen)):
         if not _is_ruled_elsewhere(name) and not is_repaired_copy(seen, own, copy):
             words = f"{own.distribution} asks for its {own.name} by name, but here {copy.distribution}'s has the name"
             yield attempt.failing(Damage(RULE.name, own.path, words), step.phase, step.module, own.path)
@@ -234,11 +233,11 @@ def _asked_for_by_name(case: Case) -> Iterator[Namesake]:
     how = case.attempt.how
     if isinstance(how, Damage) and how.rule == RULE.name and how.file == case.attempt.extension:
         own = case.binaries[how.file]
+        for asked, handed, name, _ in handed_in(replace(case, release=frozenset([own.distribution]))):
+            if asked is own:
+                yield Namesake(own, name, own, handed.path, ())
         if copy := first_namesake(case, own):
-            yield Namesake(own, own.library_name or own.name, own, copy.path, ())
-        for asked, copy, _ in handed_in(replace(case, release=frozenset([own.distribution]))):
-            if asked is own:  # under its file's name, which its soname need not be
-                yield Namesake(own, copy.library_name or copy.name, own, copy.path, ())
+            yield Namesake(own, shared_name(own, copy), own, copy.path, ())
 
 
 def _is_named_in_error(case: Case, namesake: Namesake) -> bool:

@@ -1,4 +1,4 @@
-// Tells when a dlopen by name will get a library that is loaded already. That loads nothing, so it leaves no other trace.
+// Tells when a dlopen by name may get a library that is loaded already. That loads nothing, so it leaves no other trace.
 #include "linux_recorder.h"
 
 #include <dlfcn.h>
@@ -16,8 +16,8 @@ static void *(*real_dlopen)(const char *, int);
 // Early, since a later dlsym would clear an error that the program has yet to read.
 __attribute__((constructor)) static void find_dlopen(void) { real_dlopen = dlsym(RTLD_NEXT, "dlopen"); }
 
-// Its soname, or else the name of its file.
-static const char *name_of(const struct dl_phdr_info *library) {
+// Empty if it has none.
+static const char *soname_of(const struct dl_phdr_info *library) {
     ElfW(Addr) strings = 0, soname = 0;
     for (int index = 0; index < library->dlpi_phnum; index++) {
         if (library->dlpi_phdr[index].p_type != PT_DYNAMIC) continue;
@@ -27,20 +27,25 @@ static const char *name_of(const struct dl_phdr_info *library) {
             if (entry->d_tag == DT_SONAME) soname = entry->d_un.d_val;
         }
     }
-    if (!strings || !soname) return strrchr(library->dlpi_name, '/') + 1;
+    if (!strings || !soname) return "";
     if (strings < library->dlpi_addr) strings += library->dlpi_addr;  // glibc has mostly added that, and musl never
     return (const char *)(strings + soname);
 }
 
+// A library also answers to the name of its file, but only if it was once asked for by that name. So the search goes on.
 static int tell_if_it_answers(struct dl_phdr_info *library, size_t size, void *data) {
     (void)size;
     const struct Question *question = data;
-    if (!strchr(library->dlpi_name, '/') || strcmp(name_of(library), question->name)) return 0;
-    char both[4096];
-    if (strlen(question->asker) + strlen(library->dlpi_name) + 2 > sizeof both) return 1;
-    strcat(strcat(strcpy(both, question->asker), "\t"), library->dlpi_name);
-    if (is_new(both)) record("!handed ", both);
-    return 1;
+    const char *slash = strrchr(library->dlpi_name, '/');
+    if (!slash) return 0;
+    int is_its_soname = !strcmp(soname_of(library), question->name);
+    if (!is_its_soname && strcmp(slash + 1, question->name)) return 0;
+    char line[4096];
+    if (strlen(question->asker) + strlen(library->dlpi_name) + strlen(question->name) + 3 > sizeof line) return 1;
+    strcat(strcat(strcpy(line, question->asker), "\t"), library->dlpi_name);
+    strcat(strcat(line, "\t"), question->name);
+    if (is_new(line)) record("!handed ", line);
+    return is_its_soname;
 }
 
 // Asking the loader, with RTLD_NOLOAD, could give a library one more name, and so change the program's answer.

@@ -6,13 +6,14 @@ from typing import NamedTuple
 from coimport.model.attempts import Attempt, Phase, Step
 from coimport.model.binaries import Binary
 from coimport.rules.evidence.case import Seen
-from coimport.rules.evidence.namesakes import first_namesake, opened_by_name
+from coimport.rules.evidence.namesakes import Opening, answers_by_its_soname, first_namesake, opened_by_name
 from coimport.scan.metadata import same_bytes
 
 
 class Displaced(NamedTuple):
     own: Binary
     handed: Binary
+    name: str
     step: Step
 
 
@@ -20,7 +21,8 @@ def handed_in(seen: Seen) -> Iterator[Displaced]:
     """Find each `dlopen` of the release's that the recorder saw get another wheel's copy. It needs no run alone."""
     (attempt,) = seen.attempts
     for step in attempt.steps:
-        for asker, own, copy in opened_by_name(seen, step):
+        for call in opened_by_name(seen, step):
+            asker, own, copy = call.asker, call.own, call.copy
             if asker.distribution not in seen.release:
                 continue
             # A wheel may mean to use its dependency's copy. Only its run alone can tell.
@@ -28,35 +30,36 @@ def handed_in(seen: Seen) -> Iterator[Displaced]:
                 continue
             if own.distribution not in seen.release or own.distribution == copy.distribution:
                 continue
-            if not same_bytes(own.digest, copy.digest) and _answers_to_its_name(seen, copy):
-                yield Displaced(own, copy, step)
+            if not same_bytes(own.digest, copy.digest) and _got_the_copy(seen, call):
+                yield Displaced(own, copy, call.name, step)
 
 
-def _answers_to_its_name(seen: Seen, copy: Binary) -> bool:
-    """Without a soname, or on musl, a library that was loaded by its path does not."""
-    is_musl = any(needed.startswith("libc.musl") for needed in copy.needed)
-    if not copy.nameless and not is_musl:
+def _got_the_copy(seen: Seen, call: Opening) -> bool:
+    """A library answers to the name of its file if a link asked for it so. Else only the absence of ours tells."""
+    if answers_by_its_soname(call.copy, call.name) or call.own.path not in seen.attempts[0].ever_loaded:
         return True
-    name = copy.library_name or copy.name
-    return any(name in user.needed and seen.process.intended(user, name) is copy for user in seen.loaded)
+    return any(call.name in user.needed and seen.process.intended(user, call.name) is call.copy for user in seen.loaded)
 
 
 def displaced_in(seen: Seen) -> Iterator[Displaced]:
     """Find each library of the release that a step loads alone, but not here, where its name was already taken."""
     (attempt,) = seen.attempts
     loaded = attempt.ever_loaded
-    for copy in seen.loaded:
-        for own in seen.process.copies.get(copy.library_name or copy.name, ()):
-            if own.distribution not in seen.release or own.module or own.path in loaded:
-                continue
-            if first_namesake(seen, own) is not copy:
-                continue
-            is_taken = False
-            for step in attempt.steps:
-                is_taken = is_taken or copy.path in step.loaded
-                if is_taken and step.module not in attempt.skipped and _asks_for(seen, step, own):
-                    yield Displaced(own, copy, step)
-                    break
+    for own in seen.process.binaries:
+        if own.distribution not in seen.release or own.module or own.path in loaded:
+            continue
+        if not (copy := first_namesake(seen, own)):
+            continue
+        is_taken = False
+        for step in attempt.steps:
+            is_taken = is_taken or copy.path in step.loaded
+            if is_taken and step.module not in attempt.skipped and _asks_for(seen, step, own):
+                yield Displaced(own, copy, shared_name(own, copy), step)
+                break
+
+
+def shared_name(own: Binary, copy: Binary) -> str:
+    return own.library_name if own.library_name and own.library_name in (copy.library_name, copy.name) else own.name
 
 
 def _asks_for(seen: Seen, step: Step, own: Binary) -> bool:

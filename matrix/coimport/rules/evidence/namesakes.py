@@ -28,11 +28,24 @@ class Namesake:
     lacking: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Opening:
+    """A `dlopen` that the recorder saw, of a name that a loaded library has."""
+
+    asker: Binary
+    name: str
+    own: Binary  # which the asker came with
+    copy: Binary
+
+
 def namesakes_in(case: Seen) -> Iterator[Namesake]:
     attempt = case.attempts[0]
     loaded = set(attempt.loaded)
     closed = set(attempt.ever_loaded) - loaded
-    first_by_name = {_name(case, path): path for path in reversed(attempt.loaded)}
+    first_by_name: dict[str, str] = {}
+    for path in attempt.loaded:
+        for name in _names(case, path):
+            first_by_name.setdefault(name, path)
     for user in _users(case):
         for name in user.needed:
             handed = first_by_name.get(file_name(name).lower())
@@ -62,21 +75,26 @@ def steps_that_need(case: Seen) -> dict[str, Step]:
 
 def _asked_for_in(case: Seen, step: Step) -> list[Binary]:
     """List the bundled libraries that a `dlopen` by name meant, where it got an equal copy."""
-    return [own for _, own, copy in opened_by_name(case, step) if same_bytes(own.digest, copy.digest)]
+    return [call.own for call in opened_by_name(case, step) if same_bytes(call.own.digest, call.copy.digest)]
 
 
-def opened_by_name(seen: Seen, step: Step) -> Iterator[tuple[Binary, Binary, Binary]]:
-    """For each `dlopen` that the recorder saw: who asked, the library that it came with, and the copy that it got."""
-    for asker_path, copy_path in step.handed:
+def opened_by_name(seen: Seen, step: Step) -> Iterator[Opening]:
+    for asker_path, copy_path, name in step.handed:
         asker, copy = seen.binaries.get(asker_path), seen.binaries.get(copy_path)
-        if asker and copy and (own := seen.process.intended(asker, copy.library_name or copy.name)):
-            yield asker, own, copy
+        if asker and copy and (own := seen.process.intended(asker, name)):
+            yield Opening(asker, name, own, copy)
+
+
+def answers_by_its_soname(copy: Binary, name: str) -> bool:
+    """Only then does a library that was loaded by its path answer to a name, and only on glibc."""
+    is_musl = any(needed.startswith("libc.musl") for needed in copy.needed)
+    return not copy.nameless and not is_musl and copy.library_name == name
 
 
 def first_namesake(case: Seen, own: Binary) -> Binary | None:
     """Find the loaded library that answers to the name of `own`, if it is another wheel's and differs."""
     for path in case.attempts[0].loaded:
-        if _name(case, path) == _name(case, own.path):
+        if _names(case, path) & _names(case, own.path):
             copy = case.binaries.get(path)
             if copy and copy.distribution != own.distribution and not same_bytes(own.digest, copy.digest):
                 return copy
@@ -91,9 +109,7 @@ def _is_passed_over(case: Seen, user: Binary, name: str, own: Binary, handed: st
         return False
     if user.platform is not Platform.LINUX:
         return user.platform is Platform.WINDOWS
-    # Only glibc gives out a library that was loaded by its path, and only by its soname.
-    is_musl = any(needed.startswith("libc.musl") for needed in user.needed)
-    if (copy.nameless or is_musl) and handed in is_global:
+    if handed in is_global and not answers_by_its_soname(copy, name):
         return False
     # Symbols are looked up in the global libraries first, whichever copy the link leads to.
     return not is_global[own.path] or is_global.get(handed, False)
@@ -140,6 +156,10 @@ def _system_may_have(user: Binary, name: str) -> bool:
     return holds(_LOADERS_CACHE, re.compile(rb"/%b\0" % re.escape(os.fsencode(name))))
 
 
-def _name(case: Seen, path: str) -> str:
+def _names(case: Seen, path: str) -> set[str]:
+    """On Linux, a library that was asked for by the name of its file answers to that too, whatever its soname."""
     binary = case.binaries.get(path)
-    return file_name((binary and binary.library_name) or path).lower()
+    names = {file_name((binary and binary.library_name) or path).lower()}
+    if binary and binary.platform is Platform.LINUX:
+        names.add(binary.name.lower())
+    return names
