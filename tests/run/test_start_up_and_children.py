@@ -82,8 +82,9 @@ def test_a_peers_fork_handler_blocks_nothing(release):
         (TESTS, f"{PIPE}subprocess.Popen({CRASHES_AT_EOF.replace('os, sys', 'alpha, os, sys')}, stdin=reader)"),
         (EXERCISE, f"subprocess.run({CRASHES}, env={{}})"),
         (EXERCISE, f"os.waitpid(os.posix_spawn(sys.executable, {CRASHES}, {{'HOME': '/'}}), 0)"),
+        (EXERCISE, f"os.environ.clear(); os.spawnv(os.P_WAIT, sys.executable, {CRASHES})"),
     ],
-    ids=["outlives", "fork-outlives", "outlives-the-tests", "no-variables", "posix-spawn"],
+    ids=["outlives", "fork-outlives", "outlives-the-tests", "no-variables", "posix-spawn", "variables-cleared"],
 )
 def test_a_crash_of_a_child(release, config, script):
     release.add({"_core": ""}, code="from . import _core")

@@ -29,6 +29,16 @@ def keep_variables(variables: dict[str, str]) -> None:
     for name, position in (("execve", 2), ("posix_spawn", 2), ("posix_spawnp", 2), ("spawnve", 3)):
         if hasattr(os, name):
             Starter(name, position)
+    unset = os.unsetenv
+
+    def unsetenv(name: Any) -> None:
+        """They leave `os.environ`, but stay for children that inherit, as of `os.system` and `multiprocessing`."""
+        if os.fsdecode(name) not in KEPT:
+            unset(name)
+
+    os.unsetenv = unsetenv
+    if hasattr(os.environ, "unsetenv"):  # Python 3.8
+        os.environ.unsetenv = unsetenv
 
 
 class Starter:
