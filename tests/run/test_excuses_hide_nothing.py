@@ -145,3 +145,28 @@ def test_a_call_that_changes_the_float_mode_is_not_put_down_to_a_waived_sibling(
     config = 'exercises."alpha" = "smoke.py"\n' + waiver("float-mode-changed", "_first.so")
     error = release.one_error(config, {"smoke.py": "alpha._second.work()"})
     assert [culprit["file"] for culprit in error["culprits"]] == ["alpha/__init__.py"]
+
+
+@pytest.mark.parametrize(
+    ("left_behind", "rule"),
+    [("__import__('atexit').register(__import__('os').abort)", "crash-at-exit"), (ROUNDS, "float-mode-changed")],
+    ids=["crash", "silent"],
+)
+def test_a_module_that_lacks_its_sibling_must_do_no_more_than_raise(release, left_behind, rule):
+    needy = f"if 'alpha._base' not in __import__('sys').modules: {left_behind}; raise ImportError('no base')"
+    release.add({"_base": "", "_needy": needy})
+    assert release.run() == 1, release.ran.text
+    assert rule in [error["rule"] for error in release.errors]
+
+
+def test_an_undeclared_import_by_native_code_is_not_the_exercises(release):
+    release.add({"_core": "work = __import__('functools').partial(__import__, 'peer')"}, code="from . import _core")
+    assert release.run('exercises.alpha = "use.py"', {"use.py": "alpha._core.work()"}) == 1, release.ran.text
+    assert "No module named 'peer'" in release.ran.text
+
+
+def test_a_child_of_the_tests_that_dies_in_the_wheels_python_is_no_stranger(release):
+    release.add({"_core": ""}, code="def work(): __import__('os').abort()")
+    check = "import subprocess, sys\nsubprocess.run([sys.executable, '-c', 'import alpha; alpha.work()'])"
+    assert release.run(TESTS, {"check.py": check}) == 1, release.ran.text
+    assert "SIGABRT in a child process" in release.ran.text

@@ -81,6 +81,16 @@ def package_that_an_exercise_lacks(outcome: Outcome) -> str | None:
     if not missing:
         return None
     for exercise in outcome.scenario.exercises:
-        if exercise.path and is_in_exercise(outcome.attempt, exercise):
+        # Native code has no frame, so its own import fails at the exercise's line too.
+        if is_in_exercise(outcome.attempt, exercise) and _names_the_package(exercise, missing[1]):
             return missing[1]
     return None
+
+
+def _names_the_package(exercise: Exercise, package: str) -> bool:
+    for node in ast.walk(parse_python(exercise.source)):
+        match node:
+            case ast.Call(ast.Name("__import__"), [ast.Constant(str(module)), *_]):
+                if module.partition(".")[0] == package:
+                    return True
+    return package in packages_imported_by(exercise)

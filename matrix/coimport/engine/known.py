@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from coimport.engine.orders import contains
-from coimport.model.attempts import Attempt, Phase
+from coimport.model.attempts import Attempt, Phase, Status
 from coimport.model.findings import Finding, Severity
 from coimport.model.scenarios import Ending, Scenario
 
@@ -28,6 +28,8 @@ class Known:
             return False
         if own.ending not in (Ending.ALIVE, Ending.ABRUPT, scenario.ending) or (own.forks and not scenario.forks):
             return False
+        if self.attempt.status is Status.EXCEPTION and self.attempt.module in scenario.optional and not own.optional:
+            return False  # there it is caught
         if own.apart not in ("", scenario.apart) or own.load != scenario.load:
             return False
         if scenario.instruments != own.instruments and (own.instruments or self.attempt.phase is not Phase.IMPORT):

@@ -77,6 +77,8 @@ class Siblings:
         """Tk is the part of the standard library that systems ship apart, so this Python may well lack it."""
         if attempt.phase is not Phase.IMPORT or not _raises(attempt) or not _NO_TK.match(str(attempt.error)):
             return False
+        if not self._fails_cleanly(module, Excuse.NEEDS_TKINTER):
+            return False
         self.found.passed_over[module] = "it needs tkinter, which this Python lacks, and its package does not load it"
         self.found.excused[self._scenario([module])] = Excuse.NEEDS_TKINTER
         return True
@@ -138,10 +140,26 @@ class Siblings:
         alone = self.runs.run_one(self._scenario([module]), _RUNS_FOR_A_NEED)
         if any(run.how != attempt.how for run in alone.attempts):
             return False
+        if not self._fails_cleanly(module, Excuse.NEEDS_A_SIBLING):
+            return False
         self.found.excused.update(dict.fromkeys([alone.scenario, *refusals], Excuse.NEEDS_A_SIBLING))
         composer = self.found.composer
         self.found.composer = replace(composer, prerequisites={**composer.prerequisites, module: needed})
         return True
+
+    def _fails_cleanly(self, module: str, excuse: Excuse) -> bool:
+        """Catch its exception and go on to the shutdown, where a module that was left half made may crash."""
+        if not self.apart:  # only a release is held to that
+            return True
+        caught = replace(self._scenario([module]), optional=(module,), exercises=())
+        inventory = self.found.composer.request.inventory
+        judged = Runs.judged(self.runs.runner, inventory, frozenset([self.apart]))  # silent faults count too
+        if not self.runs.against(judged.baselines).run_one(caught).failed:
+            self.found.excused[caught] = excuse  # for the failed load, once that is compared with a run that works
+            return True
+        if caught not in self.found.failures:
+            self.found.failures.append(caught)
+        return False
 
 
 def _has_what_it_names(module: str) -> bool:

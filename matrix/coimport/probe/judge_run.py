@@ -143,7 +143,7 @@ class _Processes:
     def crashed_child(self, log: Log, crash: Exit, parent: Attempt) -> Attempt:
         child = self.judge(log, replace(crash, output=parent.output))
         child = replace(child, within=Within.CHILD, names=parent.names, members=parent.members)
-        child = replace(child, later_members=parent.later_members)
+        child = replace(child, later_members=parent.later_members, origins=log.origins)
         if self.main.is_program or not log.is_program:
             return child
         # An exercise started another Python, whose own imports are no steps of the scenario.

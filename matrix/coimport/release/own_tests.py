@@ -95,12 +95,13 @@ class _Tester:
 
     def let_off_what_it_means_to_do(self) -> None:
         """A suite may drop an exit code, or crash a child that has nothing of the wheel in it, on purpose."""
-        own_files = {binary.path for binary in self.installed.inventory.binaries if binary.distribution in self.own}
         assert self.runs.baselines
         assert self.conclusion.runs.baselines
         told = list(self.conclusion.runs.baselines.told)
         for incident in self.runs.log[self.alone][0].incidents:
-            is_a_stranger = incident.within is Within.CHILD and own_files.isdisjoint(incident.loaded)
+            files = (*incident.loaded, *incident.origins.values(), *incident.python_files)
+            owners = {culprit_at(file, self.installed.inventory).distribution for file in files}
+            is_a_stranger = incident.within is Within.CHILD and owners.isdisjoint(self.own)
             if incident.within is Within.SCRIPT or is_a_stranger:
                 told.append(Told(signature(incident)))
         # A crash at exit would end a script of several lines, so that is dealt with by running it again.
