@@ -96,6 +96,8 @@ def _without_the_release(diagnosis: Diagnosis, composer: Composer, partners: Seq
     finding, failure = diagnosis.finding, diagnosis.failure
     peers_own = _as_the_peers_own(finding)
     owner = next(unit.distribution for unit in partners if failure.case.scenario.order[-1] in unit.modules)
+    if failure.case.scenario.only:  # it passed in the whole cell, so it counts on a package that it does not declare
+        return peers_own
     if _requires_the_release(owner, diagnosis, composer.request):
         return peers_own if diagnosis.proof.cause else finding  # a proved cause names no file of the release
     if not failure.can_be_tested:  # too rare to look for again. It is theirs if nothing of the release had run

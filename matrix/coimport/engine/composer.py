@@ -1,11 +1,12 @@
 """Turns a list of modules, or a promised program, into a scenario."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from coimport.engine.exercises import packages_imported_by
 from coimport.engine.request import Request
 from coimport.model.programs import Program
-from coimport.model.scenarios import Ending, Scenario
+from coimport.model.scenarios import Ending, Exercise, Scenario
 from coimport.rules.evidence.frames import distribution_of_module
 
 
@@ -35,15 +36,25 @@ class Composer:
         if not program.is_exercised:  # the partner's still run
             own, inventory = self.request.subjects, self.request.inventory
             exercises = tuple(one for one in exercises if distribution_of_module(one.module, inventory) not in own)
+        if len(program.only) > 1:
+            exercises = tuple(one for one in exercises if not self._is_a_partners_that_needs_more(one, program.only))
         return replace(
             scenario,
             exercises=exercises,
+            only=program.only,
             works_first=program.works_first,
             apart=program.apart,
             load=program.load or None,
             unload=program.unload or None,
             forks=program.forks,
         )
+
+    def _is_a_partners_that_needs_more(self, exercise: Exercise, installed: Sequence[str]) -> bool:
+        inventory = self.request.inventory
+        if distribution_of_module(exercise.module, inventory) in self.request.subjects:
+            return False
+        needed = {distribution_of_module(package, inventory) for package in packages_imported_by(exercise)}
+        return not needed <= {"", *self.request.with_requirements(installed)}
 
     def completed(self, scenario: Scenario) -> Scenario:
         """Add the siblings that its modules need, and keep only the first of several builds."""

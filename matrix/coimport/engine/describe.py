@@ -27,6 +27,8 @@ def describe(scenario: Scenario) -> str:
             words += f", then {instrument.action}"
     if scenario.ending not in (Ending.ALIVE, Ending.ABRUPT):
         words += f" (ending: {scenario.ending})"
+    if len(scenario.only) > 1:
+        words += f", with only {' and '.join(scenario.only)} installed"
     if scenario.seed is not None:
         words += f", with PYTHONHASHSEED={scenario.seed}"
     return words

@@ -16,7 +16,7 @@ from coimport.engine.named import units_named
 from coimport.engine.orders import EXHAUSTIVE_UP_TO, Unit, describe_missable, orders_of
 from coimport.engine.records import Records
 from coimport.engine.request import Request
-from coimport.engine.roster import roster_of, unloaded_libraries
+from coimport.engine.roster import borrowers, roster_of, unloaded_libraries
 from coimport.engine.runs import Outcome, Runner, Runs
 from coimport.engine.unmeasured import load_what_failed
 from coimport.engine.warnings import modules_passed_over, warnings_from_imports
@@ -95,6 +95,10 @@ class _Examination:
         programs = [program for program in promise.promised_programs(roster, terms) if not program.runs_tests]
         repeated = [program for program in programs if program.runs > terms.repeat]  # the costly ones come last
         self.run_programs([program for program in programs if program not in repeated])
+        roster = replace(roster, borrowers=borrowers(roster, self.request, self.records.promised))
+        known = set(programs)
+        programs = [program for program in promise.promised_programs(roster, terms) if not program.runs_tests]
+        self.run_programs([program for program in programs if program not in known])
         self.provoke()
         self.run_programs(repeated)
         if self.measure_failed_loads():  # the same runs are read again

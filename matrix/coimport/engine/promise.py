@@ -1,6 +1,7 @@
 """Lists the programs that a pass vouches for. Pure: the engine runs this list, and the gate holds evidence to it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, permutations
 
 from coimport.model.programs import Entry, Partner, Program, Roster, Terms
@@ -15,8 +16,8 @@ def promised_programs(roster: Roster, terms: Terms) -> list[Program]:
     """Return each program once, the smallest first."""
     programs = chain(
         alone(roster, terms),
-        _beside_each_partner(roster, terms),
-        _together(roster, terms),
+        _in_pairs(roster, terms),
+        _without_partners(roster, terms),
         _other_endings(roster, terms),
         _whole_cell(roster, terms),
         _tests(roster, terms),
@@ -35,27 +36,51 @@ def alone(roster: Roster, terms: Terms) -> Iterator[Program]:
         yield Program(partner.modules, runs=terms.repeat)
 
 
-def _beside_each_partner(roster: Roster, terms: Terms) -> Iterator[Program]:
+def pairs(roster: Roster, terms: Terms) -> Iterator[Program]:
+    """Each entry beside each partner, and each wheel before and after each other one. `only` names the two."""
     for entry in roster.entries:
         for partner in _partners_of(entry.distribution, roster):
             before, after = (entry.module, *partner.modules), (*partner.modules, entry.module)
-            yield Program(before, is_exercised=entry.is_exercised, runs=terms.repeat)
-            yield Program(after, is_exercised=entry.is_exercised, runs=terms.repeat)
+            both = (entry.distribution, partner.distribution)
+            program = Program(before, only=both, is_exercised=entry.is_exercised, runs=terms.repeat)
+            yield program
+            yield replace(program, order=after)
             if partner.has_exercise:
-                yield Program(after, works_first=partner.modules, is_exercised=entry.is_exercised, runs=terms.repeat)
-
-
-def _together(roster: Roster, terms: Terms) -> Iterator[Program]:
-    """Each wheel's modules forwards and backwards, and each wheel before and after each other one."""
+                yield replace(program, order=after, works_first=partner.modules)
     wheels = _modules_by_wheel(roster.entries)
-    for wheel, modules in wheels.items():
-        orders = [modules, modules[::-1]] if len(modules) > 1 else []
+    for first, second in permutations(wheels, 2):
+        yield Program((*wheels[first], *wheels[second]), only=(first, second), runs=terms.repeat)
+
+
+def _in_pairs(roster: Roster, terms: Terms) -> Iterator[Program]:
+    """An environment for each pair takes time, so there are those only where a third package was used."""
+    for program in pairs(roster, terms):
+        yield replace(program, only=())
+        if program.only[0] in roster.borrowers:
+            yield from _where_its_exercises_can_run(program, roster)
+
+
+def _where_its_exercises_can_run(program: Program, roster: Roster) -> Iterator[Program]:
+    if any(entry.exercise_needs_more and entry.module in program.order for entry in roster.entries):
+        yield replace(program, is_exercised=False)
+        yield replace(program, only=())
+    else:
+        yield program
+
+
+def _without_partners(roster: Roster, terms: Terms) -> Iterator[Program]:
+    """A partner may set up what a fork or the exit relies on. If it is installed, the wheel itself may import it."""
+    for wheel, modules in _modules_by_wheel(roster.entries).items():
+        whole = Program(modules, only=(wheel,), runs=terms.repeat)
+        programs = [whole, replace(whole, order=modules[::-1])] if len(modules) > 1 else []
         if len(modules) <= _MOST_ENTRIES_IN_PAIRS:  # a third import can hide a crash
-            orders += permutations([entry.module for entry in _exercised(wheel, roster)], 2)
-        for order in orders:
-            yield Program(order, runs=terms.repeat)
-    for first, second in permutations(wheels.values(), 2):
-        yield Program((*first, *second), runs=terms.repeat)
+            for order in permutations([entry.module for entry in _exercised(wheel, roster)], 2):
+                programs.append(replace(whole, order=order))
+        if terms.can_fork:
+            programs.append(replace(whole, forks=True))
+        programs += [replace(whole, ending=ending) for ending in terms.endings if ending is not Ending.ALIVE]
+        for program in programs:
+            yield from _where_its_exercises_can_run(program, roster)
 
 
 def _other_endings(roster: Roster, terms: Terms) -> Iterator[Program]:
@@ -63,11 +88,8 @@ def _other_endings(roster: Roster, terms: Terms) -> Iterator[Program]:
     for wheel, modules in wheels.items():
         partners = _modules_of(_partners_of(wheel, roster))
         order = (*modules, *partners)
-        if terms.can_fork:  # a partner may set up what the fork or the exit relies on
-            yield Program(modules, forks=True, runs=terms.repeat)
         for ending in terms.endings:
             if ending is not Ending.ALIVE:
-                yield Program(modules, ending=ending, runs=terms.repeat)
                 yield Program(order, ending=ending, runs=terms.repeat)
                 yield Program((*partners, *modules), ending=ending, runs=terms.repeat)
         # A library is closed beside the wheel that ships it. A partner's is closed beside every wheel.

@@ -1,7 +1,7 @@
 """What the engine is asked to test."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from fnmatch import fnmatchcase
 
@@ -10,6 +10,7 @@ from coimport.model.findings import Finding
 from coimport.model.programs import Terms
 from coimport.model.scenarios import Ending, Exercise, Scenario
 from coimport.scan.paths import is_path_file
+from coimport.scan.process import process_of
 
 
 class Role(Enum):
@@ -25,6 +26,7 @@ class Package:
     distribution: Distribution
     role: Role = Role.PUBLISHED
     modules: tuple[str, ...] = ()  # as a profile gives them; otherwise they are found by trying
+    comes_with: tuple[str, ...] = ()  # all distributions of a peer that has several, such as its libraries
 
     @property
     def is_own(self) -> bool:
@@ -71,6 +73,15 @@ class Request:
 
     def is_subject(self, name: str) -> bool:
         return name in self.subjects
+
+    def with_requirements(self, names: Iterable[str]) -> set[str]:
+        """Add to these distributions all that they come with or require."""
+        wanted = set(names)
+        for package in self.packages:
+            if package.distribution.name in wanted:
+                wanted.update(package.comes_with)
+        process = process_of(replace(self.inventory, binaries=()))
+        return {required for name in wanted for required in process.required_by(name)}
 
     def has_module(self, name: str, module: str) -> bool:
         """Say whether a distribution has a Python file for this module."""

@@ -1,14 +1,18 @@
 """Gathers who takes part in a release's programs."""
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from coimport.engine.composer import Composer
 from coimport.engine.discovered import Discovered
 from coimport.engine.orders import Unit
+from coimport.engine.promise import pairs
 from coimport.engine.request import Request, Role
 from coimport.engine.runs import Outcome
 from coimport.model.libraries import is_plain_library
-from coimport.model.programs import Library, Partner, Roster
+from coimport.model.programs import Library, Partner, Program, Roster
+from coimport.rules.evidence.frames import SYSTEM, culprit_at
 from coimport.scan.facts import module_without_entry
 
 
@@ -23,6 +27,18 @@ def roster_of(found: Discovered, units: Sequence[Unit], composer: Composer) -> R
     owners = {binary.path: binary.distribution for binary in request.inventory.binaries}
     to_close = tuple(Library(path, owners[path]) for path in request.unload)
     return Roster(tuple(found.entries), tuple(partners), to_close=to_close)
+
+
+def borrowers(roster: Roster, request: Request, outcomes: Mapping[Program, Outcome | None]) -> tuple[str, ...]:
+    """List the wheels whose program with one partner brings in a third package, which neither declares."""
+    owner_of = functools.cache(lambda file: culprit_at(file, request.inventory).distribution)
+    wheels = []
+    for program in pairs(roster, request.terms):
+        if outcome := outcomes.get(replace(program, only=())):
+            used = set(map(owner_of, [*outcome.attempt.loaded, *outcome.attempt.origins.values()]))
+            if not used <= {SYSTEM, *request.with_requirements(program.only)}:
+                wheels.append(program.only[0])
+    return tuple(dict.fromkeys(wheels))
 
 
 def unloaded_libraries(request: Request, outcomes: Iterable[Outcome]) -> tuple[Library, ...]:

@@ -49,6 +49,8 @@ def describe_program(program: Program) -> str:
         return f"the tests after {words}" if program.order else "the tests on their own"
     if program.apart:
         return f"{words} on its own"
+    if len(program.only) > 1:
+        return f"{words}, with only {' and '.join(program.only)} installed"
     if program.works_first:
         return f"{words}, with {program.works_first[0]} used first"
     if program.forks:

@@ -11,7 +11,8 @@ class Program:
     """What one promised process does. It imports `order`, runs the exercises, and shuts down."""
 
     order: tuple[str, ...]
-    apart: str = field(default="", metadata=ADDED)  # only this wheel, and what it declares, is installed
+    apart: str = field(default="", metadata=ADDED)  # this wheel is on its own, with nothing of the build machine's
+    only: tuple[str, ...] = field(default=(), metadata=ADDED)  # only these, and what they declare, are installed
     works_first: tuple[str, ...] = field(default=(), metadata=ADDED)  # exercised before the rest is imported
     is_exercised: bool = field(default=True, metadata=ADDED)
     forks: bool = field(default=False, metadata=ADDED)
@@ -59,6 +60,8 @@ class Roster:
     partners: tuple[Partner, ...] = ()
     unloaded: tuple[Library, ...] = ()  # bundled, and loaded by no other program
     to_close: tuple[Library, ...] = ()  # those that the config's `unload` names
+    # Wheels that, with one partner, bring in a package that neither declares. Where it is missing, other code runs.
+    borrowers: tuple[str, ...] = field(default=(), metadata=ADDED)
 
 
 @dataclass(frozen=True)

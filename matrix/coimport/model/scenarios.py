@@ -60,7 +60,8 @@ class Scenario:
     command: Command | None = None
     experiment: Experiment | None = None
     works_first: tuple[str, ...] = ()  # the modules of `order` whose exercises run before the rest is imported
-    apart: str = ""  # a distribution: run with only it and what it declares installed
+    apart: str = ""  # a distribution: run with only it and what it declares installed, and none of this machine's paths
+    only: tuple[str, ...] = ()  # distributions: run with only these and what they declare installed
     load: str | None = None  # a plain library to load after the imports, and keep
     forks: bool = False  # after the exercises, fork a child that exits at once
     seed: int | None = None  # the hash seed. Without one, each run after the first gets a new seed

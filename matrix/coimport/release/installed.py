@@ -66,10 +66,10 @@ class InstalledCell:
         names = peer.distributions or (peer.name,)
         found = [distribution for distribution in self.inventory.distributions if distribution.name in names]
         if not peer.modules:
-            return [Package(part, Role.PEER, self.setting.profiles.modules_of(part.name)) for part in found]
+            return [Package(part, Role.PEER, self.setting.profiles.modules_of(part.name), names) for part in found]
         owner = distribution_of_module(peer.modules[0], self.inventory)
         owners = [distribution for distribution in self.inventory.distributions if distribution.name == owner]
-        return [Package(part, Role.PEER, peer.modules) for part in owners or found[:1]]
+        return [Package(part, Role.PEER, peer.modules, names) for part in owners or found[:1]]
 
     def _native_dependencies(self) -> list[Package]:
         """List what the wheels require directly, and has extension modules or a profile."""
@@ -88,16 +88,17 @@ class InstalledCell:
 
 
 class CellRunner:
-    """Runs a scenario in the cell's environment, or in one that has only the distribution that it names."""
+    """Runs a scenario in the cell's environment, or in one that has only the distributions that it names."""
 
     def __init__(self, installed: InstalledCell) -> None:
         self._installed, self._prober = installed, installed.prober
         self.jobs, self.timeout, self.preload = self._prober.jobs, self._prober.timeout, self._prober.preload
-        self._apart: dict[str, Prober] = {}
+        self._apart: dict[tuple[str, ...], Prober] = {}
         self._lock = threading.Lock()
 
     def run(self, scenario: Scenario, timeout: float | None = None) -> Attempt:
-        prober = self._prober_for(scenario.apart) if scenario.apart else self._prober
+        names = (scenario.apart,) if scenario.apart else scenario.only
+        prober = self._prober_for(*names) if names else self._prober
         return prober.run(scenario, timeout)
 
     def locate(self, library: str) -> Path:
@@ -119,19 +120,23 @@ class CellRunner:
             distributions.append(replace(distribution, stubs=whole.stubs, namespaces=whole.namespaces))
         return replace(inventory, distributions=tuple(distributions))
 
-    def _prober_for(self, name: str) -> Prober:
+    def _prober_for(self, *names: str) -> Prober:
         with self._lock:
-            if name not in self._apart:
-                self._apart[name] = self._install_apart(name)
-        return self._apart[name]
+            if names not in self._apart:
+                self._apart[names] = self._install_apart(names)
+        return self._apart[names]
 
-    def _install_apart(self, name: str) -> Prober:
-        """Install a wheel with what it declares, or else the partners without the release."""
+    def _install_apart(self, names: Sequence[str]) -> Prober:
+        """Install a wheel, and any others that are named, with what they declare. Or else the partners alone."""
         installed = self._installed
         wheels = {subject.distribution: str(subject.wheel) for subject in installed.subjects}
         pins = {name_of(pin): pin for pin in installable(installed.cell.peers, installed.setting.project.root)}
-        if name in wheels:
-            needed = _with_its_requirements(name, self._prober.environment)
+        if names[0] in wheels:
+            wanted = list(names)
+            for peer in installed.cell.peers:
+                if not {peer.name, *peer.distributions}.isdisjoint(names[1:]):
+                    wanted += [peer.name, *peer.distributions]
+            needed = _with_their_requirements(wanted, self._prober.environment)
             lines = [line for other, line in (pins | wheels).items() if other in needed]
         else:
             for package in installed.request(peers=()).packages:
@@ -149,10 +154,10 @@ def _share_a_package(inventory: Inventory, own: set[str]) -> bool:
     return False
 
 
-def _with_its_requirements(name: str, environment: Environment) -> list[str]:
-    """List a distribution and all that it requires here. A requirement whose marker is false is not among them."""
+def _with_their_requirements(wanted: Sequence[str], environment: Environment) -> list[str]:
+    """List distributions and all that they require here. A requirement whose marker is false is not among them."""
     sites, target = list(map(str, environment.site_dirs)), environment.interpreter.target
-    names = [name]
+    names = list(wanted)
     for user in names:
         for distribution in importlib.metadata.distributions(name=user, path=sites):
             for line in distribution.requires or ():
