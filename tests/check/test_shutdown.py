@@ -76,6 +76,12 @@ API void keep(int (*ensure)(), void (*call)(void *), void *object) {
     assert files_of(ran.first)[0] == f"alpha/{late.name}"
 
 
+def test_a_python_thread_that_never_ends_is_not_put_down_to_a_binary(tmp_path):
+    code = "import threading\nthreading.Thread(target=threading.Event().wait).start()"
+    ran = check(package(tmp_path, "alpha", code, [library(tmp_path, "idle", "")]), "--timeout=2")
+    assert (ran.rules, files_of(ran.first)[0]) == (["thread-running-at-exit"], "alpha/__init__.py"), ran.text
+
+
 @linux_only
 def test_a_thread_that_outlives_what_it_uses(tmp_path):
     source = """

@@ -7,12 +7,14 @@ from coimport.model.faults import Misuse
 from coimport.model.findings import Culprit
 from coimport.rules.evidence.case import Case, Cause
 from coimport.rules.evidence.frames import (
+    SYSTEM,
     culprits_at,
-    culprits_of,
     culprits_without_a_cause,
     faulting_stack,
     libraries_on,
     name,
+    package_of,
+    places_of,
 )
 from coimport.rules.evidence.rule import Rule, Stage
 
@@ -48,10 +50,16 @@ def _never_joined(case: Case) -> Cause:
         if not stack.is_main:
             files += libraries_on(stack)[-1:]  # the library that started the thread
     culprits = culprits_at(files or attempt.python_files[:1], case.inventory)
+    mechanism = "Python joins every such thread before it runs the atexit handlers."
     if not case.scenario.command:
-        culprits = (*culprits_of(attempt, case.inventory), *culprits)
+        culprits = (*places_of(attempt, case.inventory), *culprits)
+        if all(culprit.distribution == SYSTEM for culprit in culprits):
+            packages = [package_of(module, attempt, case.inventory) for module in reversed(case.scenario.order)]
+            culprits = (*packages, *culprits)
+            mechanism += " No stack shows which file started it."
+        culprits = tuple(sorted(culprits, key=lambda culprit: culprit.distribution == SYSTEM))
     message = "a thread that is not a daemon never ends, so the interpreter never starts to shut down"
-    return _cause(message, culprits, "Python joins every such thread before it runs the atexit handlers.")
+    return _cause(message, culprits, mechanism)
 
 
 def _cause(message: str, culprits: Sequence[Culprit], mechanism: str) -> Cause:
