@@ -18,6 +18,23 @@ def test_a_pth_file_that_kills_the_peer(release, tmp_path):
     assert release.gate.code == 1
 
 
+@pytest.mark.parametrize(("first_failure_without_it", "rules"), [(40, []), (0, ["install-breaks-peer"])])
+def test_a_rare_fault_of_the_peers_that_happens_to_look_common(release, tmp_path, first_failure_without_it, rules):
+    """Beside the wheel, the peer fails in two of its first runs."""
+    code = f"""
+import importlib.util
+is_beside = bool(importlib.util.find_spec("alpha"))
+with open({str(tmp_path)!r} + f"/count-{{is_beside}}", "ab", buffering=0) as count:
+    count.write(b".")
+    if count.tell() in ((1, 3) if is_beside else ({first_failure_without_it},)):
+        atexit.register(os.abort)
+"""
+    release.peers = [package(tmp_path / "shaky", "peer", f"import atexit\n{code}")]
+    release.add({"_core": ""})
+    release.run()
+    assert [found["rule"] for found in release.cell["findings"] if found["severity"] == "error"] == rules
+
+
 @pytest.mark.parametrize("path", ["data/table.bin", "{}-1.0.data/scripts/tool", "{}-1.0.data/data/include/x.h"])
 def test_a_file_that_overwrites_the_peers(release, tmp_path, path):
     release.peers = [make_wheel(tmp_path / "other", "peer", {"peer.py": "", path.format("peer"): "theirs"})]

@@ -1,11 +1,13 @@
 """Decides whose fault a finding is, and so whether it blocks."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from coimport.engine.composer import Composer
 from coimport.engine.describe import describe
 from coimport.engine.diagnosis import Diagnosis
+from coimport.engine.failure import Failure
 from coimport.engine.findings import observed
 from coimport.engine.likeness import is_alike, is_anonymous, is_incident, is_quiet, signature
 from coimport.engine.orders import Unit
@@ -103,12 +105,23 @@ def _without_the_release(diagnosis: Diagnosis, composer: Composer, partners: Seq
     if not failure.can_be_tested:  # too rare to look for again. It is theirs if nothing of the release had run
         own = [binary for binary in failure.case.loaded if composer.request.is_subject(binary.distribution)]
         return finding if own else peers_own
-    without = failure.under(apart=owner)
+    without = failure.runs.until_failure(failure.changed(apart=owner), _passes_that_blame(failure), failure.timeout)
     if without.passed:
         return _broken_by_installing(diagnosis, without, owner, composer.request)
     if is_alike(without.attempt, failure.case.attempt) or not failure.also_imports:
         return peers_own
     return finding  # its exercise uses the release
+
+
+def _passes_that_blame(failure: Failure) -> int:
+    """Count the passes without the release after which chance puts every failure beside it under 1 time in 100.
+
+    The measured rate will not do: a rare fault of the partner's is looked at only when it has happened to look common.
+    """
+    runs, failures, passes = len(failure.outcome.attempts), failure.outcome.failures, failure.tries
+    while math.comb(runs + passes, failures) < 100 * math.comb(runs, failures):
+        passes += 1
+    return passes
 
 
 def _broken_by_installing(diagnosis: Diagnosis, without: Outcome, owner: str, request: Request) -> Finding:
