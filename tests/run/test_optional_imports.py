@@ -1,5 +1,7 @@
 """A wheel that imports a package if it can runs other code where that is missing."""
 
+from textwrap import indent
+
 import pytest
 
 from helpers.wheels import make_wheel
@@ -39,3 +41,14 @@ def test_a_healthy_fallback_passes_though_exercises_import_the_other_peer(beside
     config = 'exercises.alpha = "own.py"\nexercises.peer = "theirs.py"'
     assert beside_fast.run(config, exercises) == 0, beside_fast.ran.text
     assert beside_fast.cell["roster"]["borrowers"] == ["alpha"]
+
+
+@pytest.mark.parametrize("wanted", ["fast", "absent"], ids=["a-peer", "never-installed"])
+def test_a_file_beside_an_exercise_is_not_taken_for_the_optional_package(beside_fast, wanted):
+    optional = f"try: import {wanted}\nexcept ImportError: pass"
+    beside_fast.add({"_core": ""}, code=f"from . import _core\n{optional}\ndef work():\n{indent(optional, '  ')}")
+    exercises = {"own.py": "dir(alpha._core)", "theirs.py": "dir(peer)", f"{wanted}.py": "raise ValueError"}
+    if wanted == "fast":  # in a call too, where the pair is installed without it
+        exercises["own.py"] = "alpha.work()"
+    config = 'exercises.alpha = "own.py"\nexercises.peer = "theirs.py"'
+    assert beside_fast.run(config, exercises) == 0, beside_fast.ran.text

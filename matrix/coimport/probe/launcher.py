@@ -164,7 +164,7 @@ class Launcher:
             "unload": scenario.unload and path(self.paths.locate(scenario.unload)),
             "ending": scenario.ending.value,
             "works_first": scenario.works_first,
-            "is_apart": bool(scenario.apart),
+            "is_apart": bool(scenario.apart or scenario.only),
             "load": scenario.load and path(self.paths.locate(scenario.load)),
             "forks": scenario.forks,
             "turn": path(_turn_file("lock")) if takes_turns(scenario) else None,

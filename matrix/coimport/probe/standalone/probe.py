@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
     from coimport.probe.standalone.event_log import describe, facts_of, flush_output
     from coimport.probe.standalone.exercise_code import LISTENER, compile_telling
+    from coimport.probe.standalone.exercise_folders import ExerciseFolders
     from coimport.probe.standalone.exercise_tests import (
         line_that_did_not_mean_it,
         needs_pytest,
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 else:
     from event_log import describe, facts_of, flush_output
     from exercise_code import LISTENER, compile_telling
+    from exercise_folders import ExerciseFolders
     from exercise_tests import line_that_did_not_mean_it, needs_pytest, run_test, tests_in, was_called
     from exercise_trace import ExerciseTrace, Listener, Tracer
     from library_hooks import FAILED_TESTS
@@ -45,6 +47,7 @@ class Probe:
         self.pid = os.getpid()
         self.imported: list[str] = []
         self.namespaces: list[dict[str, Any]] = []
+        self.folders = ExerciseFolders(request["sites"] if request["is_apart"] else [])
         self.trace = ExerciseTrace()
         self.tracer = Tracer()
         self.may_run_at_exit = False  # an exercise's code
@@ -82,8 +85,10 @@ class Probe:
         atexit.register(self.log, "atexit")
 
     def import_all(self, modules: list[str]) -> None:
+        folders = self.folders.withdraw()  # a partner's exercise may have run by now
         for module in modules:
             self.step("import", module, self.import_module)
+        sys.path.extend(folders)
 
     def run_exercise(self, module: str, source: str, path: str) -> None:
         if not path.startswith("<"):
@@ -162,9 +167,7 @@ class Probe:
         namespace["coimport_note"] = lambda key, value: self.log("note", key=str(key), value=str(value))
         if not path.startswith("<"):
             namespace["__file__"], sys.argv = path, [path]
-            sys.path.append(os.path.dirname(path))  # last, so that no file there stands in for an installed package
-            if self.request["is_apart"]:
-                hide_from_packages(os.path.dirname(path), self.request["sites"])
+            self.folders.offer(os.path.dirname(path))
         code = compile(source, path, "exec", dont_inherit=True)
         self.may_run_at_exit |= any(isinstance(constant, type(code)) for constant in code.co_consts)
         if telling_code := compile_telling(source, path):
@@ -264,25 +267,6 @@ def new_script(name: str) -> dict[str, Any]:
     script = sys.modules["__main__"] = sys.modules[f"_coimport_script {name}"] = type(sys)("__main__")
     vars(script)["__builtins__"] = sys.modules["builtins"]
     return vars(script)
-
-
-def hide_from_packages(folder: str, sites: list[str]) -> None:
-    """Refuse an installed package a module from the exercise's folder, which the package's users will not have."""
-    path_finder = sys.modules["_frozen_importlib_external"].PathFinder
-    installed = tuple(os.path.join(site, "") for site in sites)
-
-    class Finder:
-        def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
-            importer: Any = sys._getframe(1)
-            while importer and importer.f_globals.get("__name__", "").startswith(("importlib", "_frozen", "imports")):
-                importer = importer.f_back
-            if path or not importer or not importer.f_code.co_filename.startswith(installed):
-                return
-            elsewhere = [entry for entry in sys.path if entry != folder]
-            if path_finder.find_spec(name, [folder]) and not path_finder.find_spec(name, elsewhere):
-                raise ModuleNotFoundError(f"No module named {name!r}", name=name)
-
-    sys.meta_path.insert(sys.meta_path.index(path_finder), Finder())
 
 
 def repeat_in_daemon_thread(code: Any, namespace: dict[str, Any]) -> None:

@@ -45,7 +45,8 @@ OWN_MODULES = (
     "children",
     "path_files",
     "probe",
-    "exercise_code",  # only in the probe, as the next two are
+    "exercise_code",  # only in the probe, as the next three are
+    "exercise_folders",
     "exercise_tests",
     "exercise_trace",
 )
