@@ -1,5 +1,6 @@
 """`python -m benchmarks [ROW]...` prints a Markdown table, and exits 1 if a target is missed."""
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -27,6 +28,8 @@ def main(names: list[str]) -> int:
     if unknown := set(names) - set(ROWS):
         print(f"There is no row {min(unknown)}. The rows are {', '.join(ROWS)}.", file=sys.stderr)
         return 2
+    # The yardsticks would compile every module on every run, and so flatter coimport, which caches bytecode anyway.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     print("| Work | Measured | Beside | Result | Target | Met |\n|---|---|---|---|---|---|")
     missed = False
     for name in names or ROWS:
